@@ -1,0 +1,104 @@
+# Needs Python 3.11 or later, git and make. The rest goes into .venv and ~/.cache/sampan.
+# ARGS goes to pytest or the benchmarks, NINJA_ARGS to ninja: make build NINJA_ARGS="-k 0"
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+INSTALLED := .venv/.installed
+LINKS := $(addprefix python/sampan/,$(wildcard callbacks datasets hapi text vision))
+CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard \
+	'*.cpp' '*.h' '*.inc'))
+CONFIGURE = $(BIN)/cmake -S . -B $(@D) -G Ninja --log-level=WARNING \
+	-DPython_EXECUTABLE=$(BIN)/python -DSAMPAN_DEVELOPER=ON
+NINJA = $(BIN)/ninja -j $(JOBS) $(NINJA_ARGS)
+
+.NOTPARALLEL:
+.PHONY: build setup demo wheel bench clean format lint lint-format lint-python tidy tidy-all \
+	test test-engine test-python test-slow test-sanitize test-python-slow
+
+build: setup build/dev/.configured
+	@$(NINJA) -C build/dev
+
+setup: $(INSTALLED) | $(LINKS)
+
+demo: build
+	$(BIN)/python notebooks/demo.py
+
+wheel: $(INSTALLED)
+	$(BIN)/pip wheel --no-deps --wheel-dir dist .
+
+bench: build
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+clean:
+	rm -rf build dist python/sampan/_engine.*.so python/sampan/_libs
+
+format: setup
+	$(BIN)/clang-format -i $(CPP_FILES)
+	$(BIN)/ruff check --quiet --fix-only --select I
+	$(BIN)/ruff format
+
+lint: lint-format lint-python tidy
+
+lint-format: setup
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check
+
+lint-python: setup
+	$(BIN)/ruff check
+	$(BIN)/mypy --package sampan
+	$(BIN)/mypy benchmarks tools
+
+tidy: build
+	$(BIN)/python tools/tidy.py
+
+tidy-all: build
+	$(BIN)/python tools/tidy.py --all
+
+test: build lint test-engine test-python
+
+test-engine: build
+	build/dev/engine_tests --gtest_brief=1
+
+test-python: build
+	$(BIN)/pytest $(ARGS)
+
+test-slow: tidy-all test-sanitize test-python-slow
+
+# An allocation that cannot be met must fail as it does without ASan, since tests provoke one.
+test-sanitize: build/sanitize/.configured
+	$(NINJA) -C build/sanitize engine_tests
+	ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+		build/sanitize/engine_tests --gtest_brief=1
+
+test-python-slow: build
+	torch=$$($(BIN)/python tools/environments.py torch) && \
+	paddle=$$($(BIN)/python tools/environments.py paddle) && \
+	SAMPAN_PEER_PYTHON_TORCH=$$torch/bin/python SAMPAN_PEER_PYTHON_PADDLE=$$paddle/bin/python \
+		$(BIN)/pytest -m slow $(ARGS)
+
+# The editable install only puts python/ on the path. The engine and the top-level packages are
+# linked into python/sampan, so one C++ build serves Python and GoogleTest, new modules need no
+# reinstall, and mypy sees the package as it is shipped.
+$(INSTALLED): pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings wheel.cmake=false \
+		--config-settings editable.mode=inplace --config-settings wheel.packages=python/sampan
+	touch $@
+
+$(LINKS):
+	ln -s ../../$(@F) $@
+
+# A new toolchain invalidates everything in a build folder, the bundled libraries too.
+build/dev/.configured: tools/environments.toml | $(INSTALLED)
+	rm -rf $(@D)
+	$(CONFIGURE) -DCMAKE_BUILD_TYPE=Release
+	touch $@
+
+build/sanitize/.configured: tools/environments.toml | $(INSTALLED)
+	rm -rf $(@D)
+	$(CONFIGURE) -DSAMPAN_SANITIZE=ON
+	touch $@
