@@ -1,0 +1,1 @@
+"""Text models, tokenizers and datasets. There are none yet."""
