@@ -15,7 +15,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Without contraction, an expression rounds the same way whichever loop it is inlined into.
-add_compile_options(-Wall -Wextra -fno-math-errno -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off)
 if(SAMPAN_SANITIZE)
   add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined
                       -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)

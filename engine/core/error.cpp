@@ -1,0 +1,43 @@
+#include "engine/core/error.h"
+
+#include <mutex>
+#include <set>
+#include <utility>
+
+namespace sampan {
+
+LayerName intern_layer_name(std::string_view path) {
+  static std::mutex mutex;
+  static auto& names = *new std::set<std::string, std::less<>>;
+  const std::scoped_lock lock(mutex);
+  const auto found = names.find(path);
+  return found != names.end() ? &*found : &*names.emplace(path).first;
+}
+
+LayerName& current_layer() {
+  thread_local LayerName layer = nullptr;
+  return layer;
+}
+
+Error::Error(std::string problem) : problem_(std::move(problem)), layer_(current_layer()) {
+  compose();
+}
+
+void Error::locate(std::string_view op, std::string operands) {
+  op_ = op;
+  operands_ = std::move(operands);
+  compose();
+}
+
+void Error::set_layer(LayerName layer) {
+  layer_ = layer;
+  compose();
+}
+
+void Error::compose() {
+  message_ = op_.empty() ? problem_ : op_ + ": " + problem_;
+  if (!operands_.empty()) message_ += " (" + operands_ + ")";
+  if (layer_ != nullptr) message_ += ", in layer " + *layer_;
+}
+
+}  // namespace sampan

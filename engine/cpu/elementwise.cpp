@@ -1,0 +1,222 @@
+// Runs a fused body as a list of precompiled vector loops, one cache-sized tile at a time.
+
+#include <vector>
+
+#include "engine/cpu/kernel.h"
+#include "engine/cpu/threads.h"
+#include "engine/cpu/vector/loops.h"
+#include "engine/cpu/walk.h"
+#include "engine/plan/passes.h"
+
+namespace sampan::cpu {
+namespace {
+
+constexpr std::int64_t kTile = 1024;
+
+class Elementwise : public Kernel {
+ public:
+  explicit Elementwise(const Node& fused)
+      : count_(fused.outputs[0].layout.count()), tile_(std::min(kTile, count_)) {
+    const Shape& shape = fused.outputs[0].layout.shape;
+    const Axes order = fused.outputs[0].layout.order();
+    const auto walk_of = [&](const Layout& layout) {
+      const Layout ordered = layout.broadcast_to(shape).permuted(order);
+      return Walk<1>(ordered.shape, {ordered.strides});
+    };
+    const auto is_direct = [&](const Walk<1>& walk) {
+      return walk.is_one_run() && (walk.step(0) == 1 || count_ == 1);
+    };
+
+    std::vector<Place> values;
+    for (std::size_t i = 0; i < fused.inputs.size(); ++i) {
+      const DType dtype = fused.inputs[i].layout.dtype;
+      const Walk<1> walk = walk_of(fused.inputs[i].layout);
+      values.push_back(is_direct(walk) ? Place{dtype, i} : new_register(dtype));
+      if (is_direct(walk)) continue;
+      const bool is_constant = walk.is_one_run() && walk.step(0) == 0;
+      (is_constant ? constants_ : loads_).push_back({i, values.back(), walk});
+    }
+
+    for (const Node& node : fused.body->nodes) {
+      const DType dtype = node.outputs[0].layout.dtype;
+      const auto listed = std::ranges::find(fused.attributes, std::ssize(values));
+      if (listed == fused.attributes.end()) {
+        values.push_back(new_register(dtype));
+      } else {
+        const auto output = static_cast<std::size_t>(listed - fused.attributes.begin());
+        const std::size_t operand = fused.inputs.size() + output;
+        const Walk<1> walk = walk_of(fused.outputs[output].layout);
+        values.push_back(is_direct(walk) ? Place{dtype, operand} : new_register(dtype));
+        if (!is_direct(walk)) stores_.push_back({operand, values.back(), walk});
+      }
+      compile(node, values);
+    }
+    // With nothing to keep in the cache, longer tiles save calls.
+    if (register_bytes_ == 0) tile_ = std::min(count_, 8 * kTile);
+    reserve_scratch(register_bytes_ * thread_count());
+  }
+
+  void run(const Arguments& arguments) const override {
+    const std::int64_t cost = tile_ * (std::ssize(instructions_) + std::ssize(loads_));
+    parallel_for(ceil_divide(count_, tile_), cost,
+                 [&](std::int64_t first, std::int64_t last, int thread) {
+                   std::byte* registers = arguments.scratch + thread * register_bytes_;
+                   for (const Transfer& constant : constants_) {
+                     transfer<true>(constant, arguments, registers, 0, tile_);
+                   }
+                   for (std::int64_t tile = first; tile < last; ++tile) {
+                     const std::int64_t begin = tile * tile_;
+                     run_tile(arguments, registers, begin, std::min(count_, begin + tile_));
+                   }
+                 });
+  }
+
+ private:
+  /// Where a value's tile is: in an operand that is walked in order, or in a register.
+  struct Place {
+    static constexpr std::size_t kRegister = -1;
+    DType dtype = DType::Float32;
+    std::size_t operand = kRegister;
+    std::int64_t offset = 0;
+  };
+
+  struct Instruction {
+    Loop loop;
+    Place result;
+    std::array<Place, 3> operands;
+  };
+
+  struct Transfer {
+    std::size_t operand;
+    Place place;
+    Walk<1> walk;
+  };
+
+  Place new_register(DType dtype) {
+    const std::int64_t bytes = round_up(tile_ * size_of(dtype), kAlignment);
+    return {.dtype = dtype, .offset = std::exchange(register_bytes_, register_bytes_ + bytes)};
+  }
+
+  /// Loops convert only to and from the three compute types.
+  void convert(Place from, const Place& to) {
+    const auto computes = [](DType dtype) { return dtype == compute_type(dtype); };
+    if (from.dtype != to.dtype && !computes(from.dtype) && !computes(to.dtype)) {
+      from = converted(from, compute_type(from.dtype));
+    }
+    instructions_.push_back({conversion_loop(from.dtype, to.dtype), to, {from, from, from}});
+  }
+
+  Place converted(const Place& from, DType dtype) {
+    if (from.dtype == dtype) return from;
+    const Place to = new_register(dtype);
+    convert(from, to);
+    return to;
+  }
+
+  void compile(const Node& node, const std::vector<Place>& values) {
+    const Place& result = values.back();
+    if (node.op->expression.empty()) {
+      convert(values[node.inputs[0].buffer], result);
+      return;
+    }
+    const DType dtype = compute_type(static_cast<DType>(node.attributes[0]));
+    Instruction instruction{elementwise_loop(node.op->name, dtype),
+                            result.dtype == dtype ? result : new_register(dtype),
+                            {}};
+    for (std::size_t i = 0; i < instruction.operands.size(); ++i) {
+      instruction.operands[i] = i < node.inputs.size()
+                                    ? converted(values[node.inputs[i].buffer], dtype)
+                                    : instruction.operands[0];
+    }
+    instructions_.push_back(instruction);
+    if (result.dtype != dtype) convert(instruction.result, result);
+  }
+
+  template <bool IsLoad>
+  static void transfer(const Transfer& what, const Arguments& arguments, std::byte* registers,
+                       std::int64_t begin, std::int64_t end) {
+    with_opaque(what.place.dtype, [&]<class T>(T) {
+      T* memory = reinterpret_cast<T*>(arguments.operands[what.operand]);
+      T* tile = reinterpret_cast<T*>(registers + what.place.offset);
+      const std::int64_t step = what.walk.step(0);
+      what.walk.for_each_run(begin, end, [&](auto offsets, std::int64_t done, std::int64_t length) {
+        if constexpr (IsLoad) {
+          copy_run(memory + offsets[0], step, tile + done, 1, length);
+        } else {
+          copy_run(tile + done, 1, memory + offsets[0], step, length);
+        }
+      });
+    });
+  }
+
+  void run_tile(const Arguments& arguments, std::byte* registers, std::int64_t begin,
+                std::int64_t end) const {
+    const auto address = [&](const Place& place) {
+      if (place.operand == Place::kRegister) return registers + place.offset;
+      return arguments.operands[place.operand] + begin * size_of(place.dtype);
+    };
+    for (const Transfer& load : loads_) transfer<true>(load, arguments, registers, begin, end);
+    for (const auto& [loop, result, operands] : instructions_) {
+      loop(address(result), address(operands[0]), address(operands[1]), address(operands[2]),
+           end - begin);
+    }
+    for (const Transfer& store : stores_) transfer<false>(store, arguments, registers, begin, end);
+  }
+
+  std::int64_t count_;
+  std::int64_t tile_;
+  std::int64_t register_bytes_ = 0;
+  std::vector<Transfer> constants_;
+  std::vector<Transfer> loads_;
+  std::vector<Instruction> instructions_;
+  std::vector<Transfer> stores_;
+};
+
+class Concat : public Kernel {
+ public:
+  explicit Concat(const Node& node) {
+    Layout target = node.outputs[0].layout;
+    const std::size_t axis = resolve_axis(node.attributes[0], target.rank());
+    std::int64_t offset = 0;
+    std::int64_t scratch = 0;
+    for (const Operand& part : node.inputs) {
+      target.shape = part.layout.shape;
+      parts_.emplace_back(offset, make_copy(part.layout, target));
+      offset += target.shape[axis] * target.strides[axis] * size_of(target.dtype);
+      scratch = std::max(scratch, parts_.back().second->scratch_bytes());
+    }
+    reserve_scratch(scratch);
+  }
+
+  void run(const Arguments& arguments) const override {
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      const auto& [offset, copy] = parts_[i];
+      run_copy(*copy, arguments.operands[i], arguments.output<std::byte>(0) + offset,
+               arguments.scratch);
+    }
+  }
+
+ private:
+  std::vector<std::pair<std::int64_t, std::unique_ptr<Kernel>>> parts_;
+};
+
+const Registration concat({"concat"}, make<Concat>);
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_elementwise(const Node& node) {
+  return make<Elementwise>(as_fused_elementwise(node));
+}
+
+std::unique_ptr<Kernel> make_copy(const Layout& from, const Layout& to) {
+  static const Op& copy = find_op("copy");
+  return backend().prepare(
+      {.op = &copy, .inputs = {{.layout = from}}, .outputs = {{.layout = to}}});
+}
+
+void run_copy(const Kernel& copy, std::byte* from, std::byte* to, std::byte* scratch) {
+  const std::array operands{from, to};
+  copy.run({.operands = operands, .input_count = 1, .scratch = scratch});
+}
+
+}  // namespace sampan::cpu

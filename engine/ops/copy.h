@@ -1,0 +1,28 @@
+#pragma once
+
+// Ops that only move elements: copies, casts, fills, joins and the in-place write.
+
+#include "engine/graph/op.h"
+#include "engine/ops/value.h"
+
+namespace sampan {
+
+/// A dense copy in another type and memory order.
+Tensor copy(const Tensor& x, DType dtype, const Axes& order);
+Tensor clone(const Tensor& x);
+/// These two return `x` itself when it already is what they ask for.
+Tensor cast(const Tensor& x, DType dtype);
+Tensor contiguous(const Tensor& x);
+
+Tensor full(const Shape& shape, const Value& value, DType dtype);
+/// In the memory order of `layout`.
+Tensor zeros_like(const Layout& layout);
+inline Tensor zeros_like(const Tensor& x) { return zeros_like(x.layout()); }
+
+Tensor concat(Tensors parts, std::int64_t axis);
+
+/// Writes `value`, broadcast and cast, into `target`, which may be a view. Gradients flow through
+/// the write. Every other in-place op is this applied to an ordinary op's result.
+void assign(const Tensor& target, const Value& value);
+
+}  // namespace sampan

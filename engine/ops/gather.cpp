@@ -1,0 +1,75 @@
+#include "engine/ops/gather.h"
+
+#include "engine/ops/apply.h"
+#include "engine/ops/view.h"
+
+namespace sampan {
+namespace {
+
+/// Adds `values` into zeros at the positions of `index`. Attributes: the axis and its size.
+const Op& scatter_add_op = define({
+    .name = "scatter_add",
+    .inputs = {"values", "index"},
+    .shape_rule = [](Tensors inputs, const Attributes& attributes) -> ResultLayouts {
+      Shape shape = inputs[0].shape();
+      shape[attributes[0]] = attributes[1];
+      return {Layout::contiguous(inputs[0].dtype(), shape)};
+    },
+    .gradient_rule =
+        [](GradientContext& context) {
+          context.give(0, [&] {
+            return take_along_axis(context.gradient(), context.input(1), context.attributes()[0]);
+          });
+        },
+    .saves = {saved_input(1)},
+});
+
+const Op& take_along_axis_op = define({
+    .name = "take_along_axis",
+    .inputs = {"x", "index"},
+    .shape_rule = [](Tensors inputs, const Attributes& attributes) -> ResultLayouts {
+      const Tensor& x = inputs[0];
+      if (!is_integer(inputs[1].dtype())) fail<TypeError>("the index must hold integers");
+      require_rank(inputs[1], x.rank(), "index");
+      Shape others = x.shape();
+      others[resolve_axis(attributes[0], x.rank())] = 1;
+      return {Layout::contiguous(x.dtype(), broadcast(others, inputs[1].shape()))};
+    },
+    .gradient_rule =
+        [](GradientContext& context) {
+          const Shape& shape = context.layout(0).shape;
+          const std::size_t axis = resolve_axis(context.attributes()[0], shape.size());
+          context.give(0, [&] {
+            return apply(scatter_add_op, {context.gradient(), context.input(1)},
+                         {static_cast<std::int64_t>(axis), shape[axis]})[0];
+          });
+        },
+    .saves = {saved_input(1)},
+    .raise_fault =
+        [](const std::vector<Layout>& inputs, const Attributes& attributes, std::int64_t index) {
+          const std::size_t axis = resolve_axis(attributes[0], inputs[0].rank());
+          fail<IndexError>("index ", index, " is out of range for axis ", axis, " of size ",
+                           inputs[0].shape[axis]);
+        },
+});
+
+}  // namespace
+
+Tensor take_along_axis(const Tensor& x, const Tensor& index, std::int64_t axis) {
+  return apply(take_along_axis_op, {x, index}, {axis})[0];
+}
+
+Tensor take(const Tensor& x, const Tensor& index, std::int64_t axis) {
+  const std::size_t at = as_op("take", {"x", "index"}, std::array{x, index},
+                               [&] { return resolve_axis(axis, x.rank()); });
+  Shape lined_up(x.rank(), 1);
+  lined_up[at] = -1;
+  const Tensor picked = take_along_axis(x, reshape(index, lined_up), axis);
+  if (index.rank() == 1) return picked;
+  Shape shape = x.shape();
+  shape.erase(at);
+  for (std::size_t i = 0; i < index.rank(); ++i) shape.insert(at + i, index.shape()[i]);
+  return reshape(picked, shape);
+}
+
+}  // namespace sampan

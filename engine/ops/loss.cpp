@@ -1,0 +1,83 @@
+#include "engine/ops/loss.h"
+
+#include "engine/ops/apply.h"
+
+namespace sampan {
+namespace {
+
+const Op& grad_op = define({
+    .name = "cross_entropy_grad",
+    .inputs = {"gradient", "logits", "labels"},
+    .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
+      return {Layout::contiguous(inputs[1].dtype(), inputs[1].shape())};
+    },
+});
+
+ResultLayouts infer(Tensors inputs, const Attributes&) {
+  const Tensor& logits = inputs[0];
+  const Tensor& labels = inputs[1];
+  require_one_float_type({&logits, 1});
+  if (!is_integer(labels.dtype())) {
+    fail<TypeError>("the labels must be integers; for probabilities, pass soft_label=True");
+  }
+  if (logits.rank() == 0 || logits.size(-1) == 0) fail("the logits need at least one class");
+  Shape rows = logits.shape();
+  rows.back() = 1;
+  const bool keeps_axis = labels.shape() == rows;
+  rows.erase(rows.size() - 1);
+  if (!keeps_axis && labels.shape() != rows) {
+    fail("expected one label for each row of logits, in the shape ", rows);
+  }
+  if (inputs.size() > 2) require_shape(inputs[2], {logits.size(-1)}, "class weight");
+  const Layout wide = Layout::contiguous(compute_type(logits.dtype()), labels.shape());
+  return {Layout::contiguous(logits.dtype(), labels.shape()), wide, wide};
+}
+
+const Op& cross_entropy_op = define({
+    .name = "cross_entropy",
+    .inputs = {"logits", "labels", "class weight"},
+    .shape_rule = infer,
+    .gradient_rule =
+        [](GradientContext& context) {
+          context.give(0, [&] {
+            return apply(grad_op, {context.gradient(), context.input(0), context.input(1),
+                                   context.result(1), context.result(2)})[0];
+          });
+        },
+    .saves = {saved_input(0) | saved_input(1) | saved_result(1) | saved_result(2)},
+    .raise_fault =
+        [](const std::vector<Layout>& inputs, const Attributes&, std::int64_t label) {
+          const Dim classes = inputs[0].shape.back();
+          fail("label ", label, " is out of range: ", classes, " classes take labels from 0 to ",
+               classes - 1);
+        },
+});
+
+const Op& require_finite_op = define({
+    .name = "require_finite",
+    .inputs = {"loss"},
+    .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
+      require_one_float_type(inputs);
+      return {};
+    },
+    .raise_fault =
+        [](const std::vector<Layout>&, const Attributes&, std::int64_t is_nan) {
+          fail<FloatingPointError>("the loss is ", is_nan != 0 ? "NaN" : "infinite",
+                                   ", so the weights were not updated");
+        },
+});
+
+}  // namespace
+
+std::pair<Tensor, Tensor> cross_entropy(const Tensor& logits, const Tensor& labels,
+                                        const Tensor& class_weight, std::int64_t ignore_index) {
+  const bool weighted = class_weight.defined();
+  const std::array inputs{logits, labels, weighted ? class_weight.detach() : Tensor()};
+  const Results results =
+      apply(cross_entropy_op, Tensors(inputs).first(weighted ? 3 : 2), {ignore_index});
+  return {results[0], results[1]};
+}
+
+void require_finite(const Tensor& loss) { apply(require_finite_op, {loss}); }
+
+}  // namespace sampan

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <map>
+
+#include "engine/plan/hoist.h"
+#include "engine/plan/passes.h"
+
+namespace sampan {
+namespace {
+
+/// Keeps a run's intermediate tiles within the first-level cache.
+constexpr std::size_t kLongestRun = 16;
+
+const Op& fused_op = define({.name = "fused_elementwise", .traits = kElementwise});
+
+using Run = std::vector<Node>;
+
+/// A run goes through all its nodes one tile at a time. That equals program order as long as each
+/// buffer that it writes is always reached through the same layout.
+bool keeps_order(const Node& writer, const Node& other) {
+  const Operand& written = writer.outputs[0];
+  bool keeps = true;
+  for_each_operand(other, [&](const Operand& operand) {
+    keeps = keeps && (operand.buffer != written.buffer || operand.same_elements(written));
+  });
+  return keeps;
+}
+
+bool can_join(const Run& run, const Node& node) {
+  const Layout& first = run[0].outputs[0].layout;
+  const Layout& next = node.outputs[0].layout;
+  return run.size() < kLongestRun && first.shape == next.shape && first.order() == next.order() &&
+         std::ranges::all_of(
+             run,
+             [&](const Node& member) {
+               return keeps_order(member, node) && keeps_order(node, member);
+             });
+}
+
+/// Renames the run's operands to values, and keeps as outputs the buffers that `is_needed`.
+template <class IsNeeded>
+Node fuse(const Run& run, const IsNeeded& is_needed) {
+  Node fused{.op = &fused_op, .origin = run.back().origin};
+  const auto find_input = [&](const Operand& operand) {
+    return std::ranges::find_if(fused.inputs,
+                                [&](const Operand& input) { return input.same_elements(operand); });
+  };
+  std::map<std::size_t, std::size_t> last_writer;
+  for (std::size_t i = 0; i < run.size(); ++i) {
+    for (const Operand& input : run[i].inputs) {
+      if (!last_writer.contains(input.buffer) && find_input(input) == fused.inputs.end()) {
+        fused.inputs.push_back(input);
+      }
+    }
+    last_writer[run[i].outputs[0].buffer] = i;
+  }
+
+  Graph body{.nodes = run};
+  std::map<std::size_t, std::size_t> value_in;
+  for (std::size_t value = fused.inputs.size(); Node& node : body.nodes) {
+    for (Operand& input : node.inputs) {
+      const auto written = value_in.find(input.buffer);
+      input.buffer =
+          written != value_in.end() ? written->second : find_input(input) - fused.inputs.begin();
+    }
+    value_in[node.outputs[0].buffer] = value;
+    node.outputs[0].buffer = value++;
+  }
+  for (std::size_t i = 0; i < run.size(); ++i) {
+    const Operand& output = run[i].outputs[0];
+    if (last_writer[output.buffer] != i || !is_needed(output.buffer)) continue;
+    fused.outputs.push_back(output);
+    fused.attributes.push_back(static_cast<std::int64_t>(fused.inputs.size() + i));
+  }
+  fused.body = std::make_shared<const Graph>(std::move(body));
+  return fused;
+}
+
+}  // namespace
+
+void fuse_elementwise(Graph& graph) {
+  const std::vector<Uses> uses = count_uses(graph);
+  std::map<std::size_t, Run> runs;  // By the origin of the first node.
+  hoist_and_absorb(graph, [&](Node& earlier, const Node& later) {
+    if (!earlier.op->is(kElementwise) || !later.op->is(kElementwise)) return false;
+    Run& run = runs[earlier.origin];
+    if (run.empty()) run.push_back(earlier);
+    if (!can_join(run, later)) return false;
+    run.push_back(later);
+    return true;
+  });
+
+  for (Node& node : graph.nodes) {
+    const auto found = runs.find(node.origin);
+    if (found == runs.end() || found->second.size() < 2) continue;
+    const Run& run = found->second;
+    node = fuse(run, [&](std::size_t buffer) {
+      int reads_inside = 0;
+      for (const Node& member : run) {
+        for (const Operand& input : member.inputs) reads_inside += input.buffer == buffer ? 1 : 0;
+      }
+      return graph.buffers[buffer].role != Buffer::Role::Temporary ||
+             uses[buffer].reads > reads_inside;
+    });
+  }
+  std::erase_if(graph.nodes, [](const Node& node) { return node.body && node.outputs.empty(); });
+}
+
+Node as_fused_elementwise(const Node& node) {
+  if (node.body) return node;
+  // A kernel serves every call with these layouts, so it must not assume shared storage.
+  Node separate = node;
+  for (std::size_t i = 0; i < separate.inputs.size(); ++i) separate.inputs[i].buffer = i;
+  separate.outputs[0].buffer = separate.inputs.size();
+  return fuse({separate}, [](std::size_t) { return true; });
+}
+
+}  // namespace sampan

@@ -1,0 +1,31 @@
+#include "engine/plan/passes.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace sampan {
+
+void remove_dead_nodes(Graph& graph) {
+  std::vector<bool> read_later(graph.buffers.size(), false);
+  const auto is_seen = [&](const Operand& output) {
+    return read_later[output.buffer] ||
+           graph.buffers[output.buffer].role != Buffer::Role::Temporary;
+  };
+  for (Node& node : graph.nodes | std::views::reverse) {
+    const bool has_effect = node.op->raise_fault != nullptr || node.op->is(kAsynchronous);
+    if (has_effect || std::ranges::any_of(node.outputs, is_seen)) {
+      for (const Operand& input : node.inputs) read_later[input.buffer] = true;
+    } else {
+      node.op = nullptr;
+    }
+  }
+  std::erase_if(graph.nodes, [](const Node& node) { return node.op == nullptr; });
+}
+
+void optimize(Graph& graph) {
+  remove_dead_nodes(graph);
+  fuse_patterns(graph);
+  fuse_elementwise(graph);
+}
+
+}  // namespace sampan

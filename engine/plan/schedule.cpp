@@ -1,0 +1,104 @@
+#include "engine/plan/schedule.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace sampan {
+namespace {
+
+bool writes_what_is_used(const Node& writer, const Node& user) {
+  bool found = false;
+  for (const Operand& output : writer.outputs) {
+    for_each_operand(user, [&](const Operand& used) { found |= used.buffer == output.buffer; });
+  }
+  return found;
+}
+
+/// A stretch of the arena that is live from node `first` to node `last`, both included.
+struct Tenant {
+  std::int64_t bytes;
+  std::size_t first;
+  std::size_t last;
+  std::int64_t* offset;
+};
+
+/// Largest first, each in the lowest gap among those that live at the same time.
+std::int64_t place(std::vector<Tenant> tenants) {
+  std::ranges::stable_sort(tenants, std::greater{}, &Tenant::bytes);
+  std::vector<Tenant> by_offset;
+  std::int64_t total = 0;
+  for (const Tenant& tenant : tenants) {
+    std::int64_t offset = 0;
+    for (const Tenant& other : by_offset) {
+      if (other.last < tenant.first || other.first > tenant.last) continue;
+      if (offset + tenant.bytes <= *other.offset) break;
+      offset = std::max(offset, *other.offset + other.bytes);
+    }
+    *tenant.offset = offset;
+    const auto after = std::ranges::upper_bound(by_offset, offset, {},
+                                                [](const Tenant& other) { return *other.offset; });
+    by_offset.insert(after, tenant);
+    total = std::max(total, offset + tenant.bytes);
+  }
+  return total;
+}
+
+}  // namespace
+
+std::vector<Segment> split_into_segments(const Graph& graph) {
+  std::vector<Segment> segments;
+  std::vector<std::size_t> running;
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    std::vector<std::size_t> awaits;
+    std::erase_if(running, [&](std::size_t started) {
+      const Node& other = graph.nodes[started];
+      const bool must_wait = writes_what_is_used(other, node) || writes_what_is_used(node, other);
+      if (must_wait) awaits.push_back(started);
+      return must_wait;
+    });
+    const bool is_asynchronous = node.op->is(kAsynchronous);
+    if (i == 0 || is_asynchronous || graph.nodes[i - 1].op->is(kAsynchronous) || !awaits.empty()) {
+      segments.push_back({.begin = i, .awaits = std::move(awaits)});
+    }
+    segments.back().end = i + 1;
+    if (is_asynchronous) running.push_back(i);
+  }
+  if (!running.empty()) segments.push_back({graph.nodes.size(), graph.nodes.size(), running});
+  return segments;
+}
+
+ArenaLayout assign_arena(const Graph& graph, const std::vector<Segment>& segments,
+                         std::span<const std::int64_t> scratch_bytes) {
+  const std::size_t count = graph.nodes.size();
+  std::vector<std::size_t> finished(count);
+  std::iota(finished.begin(), finished.end(), 0);
+  for (const Segment& segment : segments) {
+    for (const std::size_t node : segment.awaits) finished[node] = segment.begin - 1;
+  }
+
+  ArenaLayout arena{.buffers = std::vector<std::int64_t>(graph.buffers.size(), 0),
+                    .scratch = std::vector<std::int64_t>(count, 0)};
+  std::vector<Tenant> tenants;
+  tenants.reserve(graph.buffers.size() + count);
+  for (std::size_t buffer = 0; buffer < graph.buffers.size(); ++buffer) {
+    const bool is_temporary = graph.buffers[buffer].role == Buffer::Role::Temporary;
+    tenants.push_back({is_temporary ? round_up(graph.buffers[buffer].bytes, kAlignment) : 0, count,
+                       0, &arena.buffers[buffer]});
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    for_each_operand(graph.nodes[i], [&](const Operand& operand) {
+      Tenant& tenant = tenants[operand.buffer];
+      tenant.first = std::min(tenant.first, i);
+      tenant.last = std::max(tenant.last, finished[i]);
+    });
+    tenants.push_back({round_up(scratch_bytes[i], kAlignment), i, finished[i], &arena.scratch[i]});
+  }
+  // Fusion leaves buffers that no node uses.
+  std::erase_if(tenants,
+                [&](const Tenant& tenant) { return tenant.bytes == 0 || tenant.first == count; });
+  arena.bytes = place(std::move(tenants));
+  return arena;
+}
+
+}  // namespace sampan

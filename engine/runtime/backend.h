@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "engine/core/allocator.h"
+#include "engine/graph/graph.h"
+
+namespace sampan {
+
+/// The flag that guards a step's lasting writes. It lives on the device. The first kernel to meet
+/// a bad value raises it and carries on harmlessly; the host reads it afterwards.
+struct Fault {
+  std::int64_t raised = 0;
+  std::int64_t origin = 0;  ///< The recorded node.
+  std::int64_t value = 0;   ///< For the op's `raise_fault`.
+};
+
+struct Arguments {
+  /// Each operand's element at index zero: the inputs, then the outputs.
+  std::span<std::byte* const> operands;
+  std::size_t input_count = 0;
+  std::byte* scratch = nullptr;
+  Fault* fault = nullptr;
+  std::size_t origin = 0;
+
+  template <class T>
+  [[nodiscard]] const T* input(std::size_t index) const {
+    return index < input_count ? reinterpret_cast<const T*>(operands[index]) : nullptr;
+  }
+  template <class T>
+  [[nodiscard]] T* output(std::size_t index) const {
+    return reinterpret_cast<T*>(operands[input_count + index]);
+  }
+};
+
+/// A node made ready to run on any operands with its types, shapes and strides. Eager calls and
+/// plans share kernels. Running one neither allocates nor changes what it computes.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual void run(const Arguments& arguments) const = 0;
+  /// For an asynchronous op: waits for the work that `run` started on these arguments.
+  virtual void wait(const Arguments& /*arguments*/) const {}
+
+  [[nodiscard]] std::int64_t scratch_bytes() const { return scratch_bytes_; }
+
+ protected:
+  /// Sets aside scratch space, and returns its offset from `Arguments::scratch`.
+  std::int64_t reserve_scratch(std::int64_t bytes) {
+    return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(bytes, kAlignment));
+  }
+
+ private:
+  std::int64_t scratch_bytes_ = 0;
+};
+
+/// All that the runtime knows of a device. Calls come under the engine lock.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  virtual Allocator& allocator() = 0;
+  /// Accepts operands with any strides. It may not rely on their buffers or offsets.
+  virtual std::unique_ptr<Kernel> prepare(const Node& node) = 0;
+
+  virtual void upload(std::byte* device, const void* host, std::int64_t bytes) = 0;
+  virtual void download(void* host, const std::byte* device, std::int64_t bytes) = 0;
+
+  virtual Fault* fault() = 0;
+  /// Returns the fault, if there was one, and lowers the flag.
+  virtual std::optional<Fault> take_fault() = 0;
+};
+
+/// The back end in use. The one that is linked in defines this.
+Backend& backend();
+
+}  // namespace sampan

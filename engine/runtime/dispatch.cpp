@@ -1,0 +1,106 @@
+#include "engine/graph/dispatch.h"
+
+#include "engine/ops/copy.h"
+#include "engine/runtime/recorder.h"
+#include "engine/runtime/step.h"
+
+namespace sampan {
+namespace {
+
+/// Below this, the blocking hooks would cost more than the op.
+constexpr std::int64_t kSlowBytes = 64 << 10;
+
+/// Runs any recording but `own` that uses the storage, and checks that it has a value.
+void claim(const Storage& storage, const Recorder* own, FlushReason reason) {
+  if (storage.recorder != nullptr && storage.recorder != own) storage.recorder->flush(reason);
+  if (storage.is_lost) {
+    fail<RuntimeError>("a tensor has no value, because the step that was to compute it failed");
+  }
+}
+
+std::byte* address_of(const Tensor& tensor) {
+  return tensor.storage()->data() + tensor.layout().offset * size_of(tensor.dtype());
+}
+
+void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
+  // Reused under the engine lock, which keeps the heap out of a small op.
+  static auto& key = *new Key;
+  static auto& operands = *new std::vector<std::byte*>;
+  key.clear();
+  operands.clear();
+  key.add_call(op, attributes, inputs.size(), outputs.size());
+  std::int64_t bytes = 0;
+  for (const Tensors group : {inputs, outputs}) {
+    for (const Tensor& tensor : group) {
+      key.add_layout(tensor.layout());
+      materialize(*tensor.storage());
+      operands.push_back(address_of(tensor));
+      bytes += tensor.layout().bytes();
+    }
+  }
+  const Blocking blocking(bytes >= kSlowBytes);
+  std::shared_ptr<const Kernel> kernel = engine().kernels.find(key);
+  if (!kernel) kernel = kernel_for(make_node(op, inputs, outputs, attributes));
+  const Allocator::Block scratch = backend().allocator().borrow_arena(kernel->scratch_bytes());
+  const Arguments arguments{operands, inputs.size(), scratch.get(), backend().fault()};
+  kernel->run(arguments);
+  if (op.is(kAsynchronous)) kernel->wait(arguments);
+  if (op.raise_fault == nullptr) return;
+  if (const std::optional<Fault> fault = backend().take_fault()) {
+    throw_fault(make_node(op, inputs, outputs, attributes), current_layer(), *fault);
+  }
+}
+
+}  // namespace
+
+void submit(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
+  Step* step = Step::current();
+  if (step != nullptr && !op.is(kSkipsOnFault)) {
+    for (const Tensor& output : outputs) step->before_write(output);
+  }
+  Recorder* recorder = step != nullptr && !force_eager() ? &Recorder::of_this_thread() : nullptr;
+
+  const auto lock = lock_engine();
+  if (recorder != nullptr && recorder->is_full()) recorder->flush(FlushReason::SizeLimit);
+  for (const Tensors group : {inputs, outputs}) {
+    for (const Tensor& tensor : group) claim(*tensor.storage(), recorder, FlushReason::OutsideUse);
+  }
+  try {
+    if (recorder != nullptr) {
+      recorder->record(op, inputs, outputs, attributes);
+    } else {
+      run_now(op, inputs, outputs, attributes);
+    }
+  } catch (Error& error) {
+    locate(error, op.name, op.inputs, layouts_of(inputs));
+    throw;
+  }
+}
+
+bool owns_storage_alone(const Tensor& tensor) {
+  const auto lock = lock_engine();
+  const std::shared_ptr<Storage>& storage = tensor.storage();
+  return tensor.is_only_handle() && !storage->is_scalar &&
+         storage.use_count() == (storage->recorder != nullptr ? 2 : 1);
+}
+
+Tensor from_host(DType dtype, const Shape& shape, const void* values) {
+  return as_op("to_tensor", {}, {}, [&] {
+    Tensor tensor(Layout::contiguous(dtype, shape));
+    materialize(*tensor.storage());
+    // Nobody else can reach the new storage, so loader threads need not wait for the engine.
+    backend().upload(tensor.storage()->data(), values, tensor.layout().bytes());
+    return tensor;
+  });
+}
+
+void to_host(const Tensor& tensor, void* values, FlushReason reason) {
+  const Tensor source = tensor.layout().is_contiguous() ? tensor : contiguous(tensor.detach());
+  const auto lock = lock_engine();
+  const Storage& storage = *source.storage();
+  // A recording that only reads the tensor can go on.
+  claim(storage, storage.has_pending_write ? nullptr : storage.recorder, reason);
+  if (source.count() > 0) backend().download(values, address_of(source), source.layout().bytes());
+}
+
+}  // namespace sampan

@@ -1,0 +1,87 @@
+#include "engine/runtime/engine.h"
+
+#include <cstdlib>
+
+#include "engine/runtime/plan.h"
+
+namespace sampan {
+
+Engine& engine() {
+  // Never destroyed: tensors and threads may outlive static destructors.
+  static Engine& instance = *new Engine;
+  return instance;
+}
+
+std::unique_lock<std::mutex> lock_engine() {
+  std::unique_lock lock(engine().mutex, std::try_to_lock);
+  if (!lock.owns_lock()) {
+    const Blocking blocking;
+    lock.lock();
+  }
+  return lock;
+}
+
+std::shared_ptr<const Kernel> kernel_for(const Node& node) {
+  Key key;
+  key.add_node(node, false);
+  if (auto kernel = engine().kernels.find(key)) return kernel;
+  return engine().kernels.insert(key, backend().prepare(node));
+}
+
+void materialize(Storage& storage) {
+  if (storage.data() == nullptr) storage.block = backend().allocator().allocate(storage.bytes);
+}
+
+void throw_fault(const Node& node, LayerName layer, const Fault& fault) {
+  const std::vector<Layout> inputs = layouts_of(node.inputs);
+  try {
+    node.op->raise_fault(inputs, node.attributes, fault.value);
+    fail<RuntimeError>("its kernel reported a fault");
+  } catch (Error& error) {
+    locate(error, node.op->name, node.op->inputs, inputs);
+    error.set_layer(layer);
+    throw;
+  }
+}
+
+Counters counters() {
+  const auto lock = lock_engine();
+  Counters result = engine().counters;
+  result.cached_plans = engine().plans.size();
+  result.cached_kernels = engine().kernels.size();
+  return result;
+}
+
+void reset_counters() {
+  const auto lock = lock_engine();
+  engine().counters = {};
+}
+
+std::string last_plan() {
+  const auto lock = lock_engine();
+  return engine().last_plan ? text(engine().last_plan->graph()) : "";
+}
+
+void clear_caches() {
+  const auto lock = lock_engine();
+  engine().last_plan.reset();
+  engine().plans.clear();
+  engine().kernels.clear();
+  backend().allocator().release_unused();
+}
+
+bool& force_eager() {
+  static const bool from_environment = [] {
+    const char* value = std::getenv("SAMPAN_EAGER");
+    return value != nullptr && std::string_view(value) == "1";
+  }();
+  thread_local bool forced = from_environment;
+  return forced;
+}
+
+BlockingHooks& blocking_hooks() {
+  static BlockingHooks hooks;
+  return hooks;
+}
+
+}  // namespace sampan

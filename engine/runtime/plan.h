@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/plan/schedule.h"
+#include "engine/runtime/backend.h"
+
+namespace sampan {
+
+/// A recording made ready to run again and again: fused, with kernels and arena offsets.
+class Plan {
+ public:
+  explicit Plan(Graph recording);
+
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] std::int64_t arena_bytes() const { return arena_.bytes; }
+
+  /// `bases` has the address of each buffer. Those of temporaries are filled in here.
+  void run(std::span<std::byte*> bases, std::byte* arena) const;
+
+ private:
+  Graph graph_;
+  std::vector<std::shared_ptr<const Kernel>> kernels_;
+  std::vector<Segment> segments_;
+  ArenaLayout arena_;
+};
+
+}  // namespace sampan

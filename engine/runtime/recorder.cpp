@@ -1,0 +1,170 @@
+#include "engine/runtime/recorder.h"
+
+#include <chrono>
+
+#include "engine/runtime/plan.h"
+
+namespace sampan {
+namespace {
+
+/// Bounds the time that one miss can take.
+constexpr std::size_t kMostNodes = 4096;
+
+}  // namespace
+
+Recorder::Recorder() : graph_{.buffers = {{.role = Buffer::Role::Scalars}}}, held_(1) {}
+
+Recorder::~Recorder() {
+  if (graph_.nodes.empty()) return;
+  const std::scoped_lock lock(engine().mutex);
+  reset(false);
+}
+
+Recorder& Recorder::of_this_thread() {
+  thread_local Recorder recorder;
+  return recorder;
+}
+
+void Recorder::record(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
+  for (const Tensor& output : outputs) {
+    if (output.storage()->data() == nullptr) {
+      backend().allocator().check_fits(output.storage()->bytes);
+    }
+  }
+  Node node = make_node(op, inputs, outputs, attributes);
+  node.origin = graph_.nodes.size();
+  for (std::size_t i = 0; i < inputs.size(); ++i) place(inputs[i], node.inputs[i]);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    place(outputs[i], node.outputs[i]);
+    outputs[i].storage()->has_pending_write = true;
+  }
+  graph_.nodes.push_back(std::move(node));
+  layers_.push_back(current_layer());
+}
+
+bool Recorder::is_full() const { return graph_.nodes.size() >= kMostNodes; }
+
+void Recorder::place(const Tensor& tensor, Operand& operand) {
+  Storage& storage = *tensor.storage();
+  const std::int64_t element = size_of(tensor.dtype());
+  if (storage.is_scalar) {
+    operand.layout.offset += std::ssize(scalars_) / element;
+    scalars_.insert(scalars_.end(), storage.data(), storage.data() + round_up(storage.bytes, 8));
+    return;
+  }
+  if (storage.recorder == nullptr) {
+    storage.recorder = this;
+    storage.buffer = held_.size();
+    const bool exists = storage.data() != nullptr;
+    held_.push_back({tensor.storage(), exists ? operand.layout.offset * element : 0});
+    graph_.buffers.push_back(exists ? Buffer{Buffer::Role::Input, 0}
+                                    : Buffer{Buffer::Role::Temporary, storage.bytes});
+  }
+  operand.buffer = storage.buffer;
+  operand.layout.offset -= held_[storage.buffer].origin_bytes / element;
+}
+
+void Recorder::flush(FlushReason reason) {
+  if (!graph_.nodes.empty()) {
+    ++engine().counters.flushes[static_cast<std::size_t>(reason)];
+    try {
+      execute();
+    } catch (...) {
+      if (!waiting_error_) waiting_error_ = std::current_exception();
+    }
+  }
+  if (!waiting_error_) return;
+  if (this == &of_this_thread()) std::rethrow_exception(std::exchange(waiting_error_, nullptr));
+}
+
+std::shared_ptr<const Plan> Recorder::find_plan() {
+  key_.clear();
+  key_.add_size(graph_.buffers.size());
+  for (const Buffer& buffer : graph_.buffers) {
+    key_.add(buffer.bytes * 4 + static_cast<std::int64_t>(buffer.role));
+  }
+  for (const Node& node : graph_.nodes) key_.add_node(node, true);
+
+  Counters& counters = engine().counters;
+  if (auto plan = engine().plans.find(key_)) {
+    ++counters.plan_hits;
+    return plan;
+  }
+  ++counters.plan_misses;
+  const auto start = std::chrono::steady_clock::now();
+  auto plan = engine().plans.insert(key_, std::make_shared<const Plan>(graph_));
+  counters.planning_seconds +=
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return plan;
+}
+
+void Recorder::execute() {
+  for (std::size_t buffer = 1; buffer < held_.size(); ++buffer) {
+    Buffer::Role& role = graph_.buffers[buffer].role;
+    if (role == Buffer::Role::Temporary && held_[buffer].storage.use_count() > 1) {
+      role = Buffer::Role::Output;
+    }
+  }
+
+  const Blocking blocking;
+  try {
+    // All memory is taken before any kernel runs, so that running out of it changes nothing.
+    const std::shared_ptr<const Plan> plan = find_plan();
+    std::vector<std::byte*> bases(held_.size());
+    const Allocator::Block scalars = backend().allocator().allocate(std::ssize(scalars_));
+    backend().upload(scalars.get(), scalars_.data(), std::ssize(scalars_));
+    bases[0] = scalars.get();
+    for (std::size_t buffer = 1; buffer < held_.size(); ++buffer) {
+      if (graph_.buffers[buffer].role == Buffer::Role::Temporary) continue;
+      materialize(*held_[buffer].storage);
+      bases[buffer] = held_[buffer].storage->data() + held_[buffer].origin_bytes;
+    }
+    const Allocator::Block arena = backend().allocator().borrow_arena(plan->arena_bytes());
+    engine().last_plan = plan;
+    plan->run(bases, arena.get());
+  } catch (MemoryError& error) {
+    blame_largest_result(error);
+    reset(false);
+    throw;
+  } catch (...) {
+    reset(false);
+    throw;
+  }
+
+  const std::optional<Fault> fault = backend().take_fault();
+  if (!fault || std::cmp_greater_equal(fault->origin, graph_.nodes.size())) {
+    reset(true);
+    return;
+  }
+  const Node culprit = graph_.nodes[fault->origin];
+  const LayerName layer = layers_[fault->origin];
+  reset(true);
+  throw_fault(culprit, layer, *fault);
+}
+
+void Recorder::blame_largest_result(Error& error) const {
+  const Node& largest = std::ranges::max(graph_.nodes, {}, [&](const Node& node) {
+    return node.outputs.empty() ? 0 : graph_.buffers[node.outputs[0].buffer].bytes;
+  });
+  locate(error, largest.op->name, largest.op->inputs, layouts_of(largest.inputs));
+  error.set_layer(layers_[largest.origin]);
+}
+
+void Recorder::reset(bool has_run) {
+  for (std::size_t buffer = 1; buffer < held_.size(); ++buffer) {
+    Storage& storage = *held_[buffer].storage;
+    storage.recorder = nullptr;
+    storage.has_pending_write = false;
+    if (!has_run && graph_.buffers[buffer].role != Buffer::Role::Input) {
+      storage.is_lost = true;
+      storage.block.reset();
+    }
+  }
+  held_.resize(1);
+  graph_.buffers.resize(1);
+  graph_.nodes.clear();
+  layers_.clear();
+  scalars_.clear();
+}
+
+}  // namespace sampan

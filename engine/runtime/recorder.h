@@ -1,0 +1,51 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <vector>
+
+#include "engine/runtime/engine.h"
+
+namespace sampan {
+
+/// Collects one thread's ops into a graph, and runs it through the plan cache. Every call needs
+/// the engine lock.
+class Recorder {
+ public:
+  Recorder();
+  ~Recorder();
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+
+  static Recorder& of_this_thread();
+
+  /// No operand may be in another recording.
+  void record(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes);
+  [[nodiscard]] bool is_full() const;
+
+  /// Runs the recording and empties it, also on an error. An error met by another thread waits
+  /// for the owner's next flush.
+  void flush(FlushReason reason);
+
+ private:
+  struct Held {
+    std::shared_ptr<Storage> storage;
+    /// Offsets in the graph count from here, so that a moving slice of a dataset keeps its plan.
+    std::int64_t origin_bytes = 0;
+  };
+
+  void place(const Tensor& tensor, Operand& operand);
+  std::shared_ptr<const Plan> find_plan();
+  void execute();
+  void blame_largest_result(Error& error) const;
+  void reset(bool has_run);
+
+  Graph graph_;
+  std::vector<Held> held_;
+  std::vector<LayerName> layers_;
+  std::vector<std::byte> scalars_;
+  Key key_;
+  std::exception_ptr waiting_error_;
+};
+
+}  // namespace sampan
