@@ -1,0 +1,31 @@
+#include "python/bindings/casters.h"
+
+namespace sampan::python {
+namespace {
+
+void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const ValueError& error) {
+    py::set_error(PyExc_ValueError, error.what());
+  } catch (const TypeError& error) {
+    py::set_error(PyExc_TypeError, error.what());
+  } catch (const IndexError& error) {
+    py::set_error(PyExc_IndexError, error.what());
+  } catch (const MemoryError& error) {
+    py::set_error(PyExc_MemoryError, error.what());
+  } catch (const FloatingPointError& error) {
+    py::set_error(PyExc_FloatingPointError, error.what());
+  }
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_engine, module) {
+  py::register_local_exception_translator(translate);
+  bind_tensor(module);
+  bind_ops(module);
+  bind_runtime(module);
+}
+
+}  // namespace sampan::python

@@ -1,0 +1,70 @@
+#include "engine/runtime/runtime.h"
+
+#include "engine/core/random.h"
+#include "engine/cpu/threads.h"
+#include "engine/runtime/backend.h"
+#include "engine/runtime/step.h"
+#include "python/bindings/casters.h"
+
+namespace sampan::python {
+namespace {
+
+using py::literals::operator""_a;
+
+py::dict counters_by_name() {
+  const Counters values = counters();
+  py::dict flushes;
+  for (std::size_t i = 0; i < kFlushReasonNames.size(); ++i) {
+    flushes[py::str(kFlushReasonNames[i])] = values.flushes[i];
+  }
+  return py::dict("plan_hits"_a = values.plan_hits, "plan_misses"_a = values.plan_misses,
+                  "planning_seconds"_a = values.planning_seconds, "flushes"_a = flushes,
+                  "cached_plans"_a = values.cached_plans,
+                  "cached_kernels"_a = values.cached_kernels);
+}
+
+py::dict memory_by_name() {
+  const MemoryStatistics values = backend().allocator().statistics();
+  return py::dict("allocated"_a = values.allocated, "peak_allocated"_a = values.peak_allocated,
+                  "cached"_a = values.cached, "arena"_a = values.arena, "limit"_a = values.limit);
+}
+
+std::optional<std::string_view> enter_layer(std::optional<std::string_view> path) {
+  const LayerName outer = std::exchange(current_layer(), path ? intern_layer_name(*path) : nullptr);
+  return outer != nullptr ? std::optional<std::string_view>(*outer) : std::nullopt;
+}
+
+}  // namespace
+
+void bind_runtime(py::module_& module) {
+  blocking_hooks() = {
+      .enter = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; },
+      .leave =
+          [](void* state) {
+            if (state != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+          }};
+
+  py::class_<Step>(module, "Step")
+      .def(py::init<bool>())
+      .def("finish", &Step::finish)
+      .def("abandon", &Step::abandon);
+  module.def("force_eager", [](bool on) { return std::exchange(force_eager(), on); });
+  module.def("enter_layer", enter_layer);
+  module.def("counters", counters_by_name);
+  module.def("reset_counters", reset_counters);
+  module.def("last_plan", last_plan);
+  module.def("clear_caches", clear_caches);
+  module.def("memory", memory_by_name);
+  module.def("set_memory_limit",
+             [](std::int64_t bytes) { backend().allocator().set_limit(bytes); });
+  module.def("thread_count", cpu::thread_count);
+  module.def("set_thread_count", cpu::set_thread_count);
+
+  const auto as_pair = [](RandomState state) { return std::pair(state.seed, state.counter); };
+  module.def("random_state", [=] { return as_pair(random_state()); });
+  module.def("next_random_state", [=] { return as_pair(next_random_state()); });
+  module.def("set_random_state",
+             [](std::uint64_t seed, std::uint64_t counter) { set_random_state({seed, counter}); });
+}
+
+}  // namespace sampan::python

@@ -1,0 +1,145 @@
+// The base of Python's Tensor, and its exchange with NumPy. It is a plain CPython type, since
+// pybind11's registry of instances would cost as much as a small op.
+
+#include <pybind11/numpy.h>
+
+#include <algorithm>
+
+#include "engine/autograd/backward.h"
+#include "engine/ops/history.h"
+#include "engine/runtime/runtime.h"
+#include "python/bindings/casters.h"
+
+namespace sampan::python {
+namespace {
+
+struct TensorObject {
+  PyObject base;
+  Tensor tensor;
+};
+
+// These live as long as the process.
+PyTypeObject* base_class = nullptr;
+PyTypeObject* tensor_class = nullptr;
+py::handle operand_converter;
+
+PyObject* allocate(PyTypeObject* type, Tensor tensor) {
+  PyObject* object = type->tp_alloc(type, 0);
+  if (object != nullptr)
+    new (&reinterpret_cast<TensorObject*>(object)->tensor) Tensor(std::move(tensor));
+  return object;
+}
+
+/// `Class(tensor, ...)` shares the tensor's elements, but not its history.
+PyObject* construct(PyTypeObject* type, PyObject* arguments, PyObject* /*keywords*/) {
+  const Tensor* source =
+      PyTuple_GET_SIZE(arguments) > 0 ? unwrap(PyTuple_GET_ITEM(arguments, 0)) : nullptr;
+  if (source != nullptr) return allocate(type, source->detach());
+  py::set_error(PyExc_TypeError,
+                "make a tensor with to_tensor, and a parameter with create_parameter");
+  return nullptr;
+}
+
+void destroy(PyObject* object) {
+  PyTypeObject* type = Py_TYPE(object);
+  reinterpret_cast<TensorObject*>(object)->tensor.~Tensor();
+  type->tp_free(object);
+  Py_DECREF(type);
+}
+
+/// NumPy's type number for each DType. It has no bfloat16.
+constexpr std::array<int, kDTypeCount> kNumPyTypes{0, 2, 1, 3, 5, 7, 23, -1, 11, 12};
+
+Tensor from_numpy(const py::array& values) {
+  const auto* found = std::ranges::find(kNumPyTypes, values.dtype().normalized_num());
+  if (found == kNumPyTypes.end() || values.dtype().byteorder() == '>') {
+    fail<TypeError>("to_tensor: no tensor can hold ", std::string(py::str(values.dtype())),
+                    " values");
+  }
+  const py::array dense = py::array::ensure(values, py::array::c_style);
+  if (!dense) throw std::bad_alloc();
+  const Shape shape(std::span<const Dim>(dense.shape(), dense.ndim()));
+  return from_host(static_cast<DType>(found - kNumPyTypes.begin()), shape, dense.data());
+}
+
+py::array to_numpy(const Tensor& tensor, bool decides_a_shape) {
+  const int type = kNumPyTypes[static_cast<std::size_t>(tensor.dtype())];
+  if (type < 0) fail<TypeError>("NumPy has no ", tensor.dtype());
+  py::array values(py::dtype(type), std::vector<Dim>(tensor.shape().begin(), tensor.shape().end()));
+  to_host(tensor, values.mutable_data(),
+          decides_a_shape ? FlushReason::DataDependentShape : FlushReason::ValueRead);
+  return values;
+}
+
+/// Makes `target` the same tensor as `source`, for a parameter that changes its type.
+void rebind(py::handle target, const Tensor& source) {
+  if (unwrap(target) == nullptr) fail<TypeError>("expected a Tensor");
+  *unwrap(target) = source;
+}
+
+}  // namespace
+
+Tensor* unwrap(py::handle object) {
+  const bool is_tensor =
+      Py_TYPE(object.ptr()) == tensor_class || PyObject_TypeCheck(object.ptr(), base_class) != 0;
+  return is_tensor ? &reinterpret_cast<TensorObject*>(object.ptr())->tensor : nullptr;
+}
+
+py::object wrap(Tensor tensor) {
+  if (!tensor.defined()) return py::none();
+  PyObject* object = allocate(tensor_class, std::move(tensor));
+  if (object == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(object);
+}
+
+Value to_value(py::handle object) {
+  if (const Tensor* tensor = unwrap(object)) return *tensor;
+  if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
+  if (!PyLong_Check(object.ptr())) return to_value(operand_converter(object));
+  const std::int64_t number = PyLong_AsLongLong(object.ptr());
+  if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+  return number;
+}
+
+void bind_tensor(py::module_& module) {
+  static std::array<PyType_Slot, 3> slots{{{Py_tp_new, reinterpret_cast<void*>(construct)},
+                                           {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+                                           {0, nullptr}}};
+  static PyType_Spec spec{"sampan._engine.TensorBase", sizeof(TensorObject), 0,
+                          Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots.data()};
+  tensor_class = base_class = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));
+  if (base_class == nullptr) throw py::error_already_set();
+  module.attr("TensorBase") = py::handle(reinterpret_cast<PyObject*>(base_class));
+  module.def("register_tensor_class", [](py::type type, py::function converter) {
+    tensor_class = reinterpret_cast<PyTypeObject*>(type.release().ptr());
+    operand_converter = converter.release();
+  });
+
+  module.def("from_numpy", from_numpy);
+  module.def("to_numpy", to_numpy);
+  module.def("rebind", rebind);
+  module.def("shape", [](const Tensor& x) { return x.shape(); });
+  module.def("strides", [](const Tensor& x) { return x.layout().strides; });
+  module.def("dtype_index", [](const Tensor& x) { return static_cast<int>(x.dtype()); });
+  module.def("is_contiguous", [](const Tensor& x) { return x.layout().is_contiguous(); });
+  module.def("detach", [](const Tensor& x) { return x.detach(); });
+
+  module.def("requires_gradient", requires_gradient);
+  module.def("set_requires_gradient", set_requires_gradient);
+  module.def("is_leaf", [](const Tensor& x) { return edge_of(x).node == nullptr; });
+  module.def("gradients_enabled", [] { return gradients_enabled(); });
+  module.def("enable_gradients", [](bool on) { return std::exchange(gradients_enabled(), on); });
+  module.def("backward", [](const Tensor& root, const std::optional<Tensor>& seed, bool retain) {
+    backward(root, seed.value_or(Tensor()), {.retain_graph = retain});
+  });
+  module.def("gradient_of", gradient_of);
+  module.def("set_gradient", [](const Tensor& leaf, const std::optional<Tensor>& gradient) {
+    set_gradient(leaf, gradient.value_or(Tensor()));
+  });
+  module.def("clear_gradients", [](const std::vector<Tensor>& leaves, bool to_zero) {
+    for (const Tensor& leaf : leaves) clear_gradient(leaf, to_zero);
+  });
+}
+
+}  // namespace sampan::python

@@ -1,0 +1,1 @@
+"""Types, random state, gradient switches and files: what the rest of the package stands on."""

@@ -1,0 +1,96 @@
+"""Top-k accuracy."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from sampan.framework.dtype import DType
+from sampan.metric.metric import Metric
+from sampan.tensor.arguments import op_error
+from sampan.tensor.creation import arange, as_tensor, zeros
+from sampan.tensor.logic import where
+from sampan.tensor.tensor import Tensor
+
+
+def _label_column(scores: Tensor, label: Tensor) -> Tensor:
+    shape, labels = scores.shape, label.shape
+    if not shape or shape[-1] < 2:
+        problem = "it needs a score for each of at least two classes on the last axis"
+    elif labels == [*shape[:-1], 1]:
+        return label
+    elif labels == shape[:-1]:
+        return label.unsqueeze(-1)
+    elif labels == shape:
+        return label.argmax(-1, keepdim=True)
+    else:
+        problem = "it needs one label, or one one-hot row, for each row of scores"
+    raise op_error("accuracy", problem, scores=scores, label=label)
+
+
+def _hits(scores: Tensor, label: Tensor, places: int) -> Tensor:
+    """Return 1.0 where the label has that place among the scores. Ties go to the lower class."""
+    scores = as_tensor(scores).detach()
+    label = _label_column(scores, as_tensor(label))
+    if places == 1:
+        return (scores.argmax(-1, keepdim=True) == label).astype(DType.float32)
+    classes = arange(scores.shape[-1])
+    is_label = classes == label
+    own = where(is_label, scores, 0).sum(-1, keepdim=True)
+    behind = (scores < own) | ((scores == own) & (classes >= label))
+    place = (~behind).sum(-1, keepdim=True)
+    counts = is_label.any(-1, keepdim=True) & ~own.isnan()
+    return ((place == arange(places)) & counts).astype(DType.float32)
+
+
+def accuracy(input: Tensor, label: Tensor, k: int = 1, *, name: str | None = None) -> Tensor:
+    """Return the share of rows whose label is among the k highest scores."""
+    return _hits(input, label, k).sum(-1).mean()
+
+
+class Accuracy(Metric):
+    """The share of samples whose label is among the k highest scores, for each k in `topk`."""
+
+    def __init__(self, topk: Sequence[int] = (1,), name: str | None = None) -> None:
+        self.topk = tuple(topk)
+        if min(self.topk, default=0) < 1:
+            raise ValueError(f"topk must hold positive numbers, not {topk}")
+        self.maxk = max(self.topk)
+        name = name or "acc"
+        self._names = [f"{name}_top{k}" for k in self.topk] if self.maxk > 1 else [name]
+        self.reset()
+
+    def name(self) -> list[str]:
+        return self._names
+
+    def reset(self) -> None:
+        self._hits_by_place = zeros([self.maxk], DType.int64)
+        self._count = 0
+
+    def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:
+        """Return a mask [..., max k] of the place that each label has among its scores."""
+        return _hits(pred, label, self.maxk)
+
+    def _add(self, correct: Any) -> tuple[Tensor, int]:
+        rows = as_tensor(correct).reshape([-1, self.maxk])
+        hits, count = rows.sum(0, DType.int64), rows.shape[0]
+        self._hits_by_place = self._hits_by_place + hits
+        self._count += count
+        return hits, count
+
+    def _shares(self, hits: Tensor, count: int) -> float | list[float]:
+        within = list(itertools.accumulate(hits.tolist()))
+        shares: list[float] = [within[k - 1] / max(count, 1) for k in self.topk]
+        return shares[0] if len(shares) == 1 else shares
+
+    def update(self, correct: Any, *args: Any) -> float | list[float]:
+        """Take in a mask from `compute`, and return that batch's accuracy."""
+        return self._shares(*self._add(correct))
+
+    def record(self, *values: Any) -> None:
+        if type(self).update is Accuracy.update:
+            self._add(values[0])
+        else:
+            super().record(*values)
+
+    def accumulate(self) -> float | list[float]:
+        return self._shares(self._hits_by_place, self._count)

@@ -1,0 +1,75 @@
+"""Linear maps, dropout and changes of shape as layers."""
+
+from typing import Any
+
+from sampan.nn import functional as F
+from sampan.nn.layer.layers import Layer
+from sampan.nn.parameter import AttrLike
+from sampan.tensor.arguments import Integers
+from sampan.tensor.tensor import Tensor
+
+
+class Identity(Layer):
+    """Returns its input. It stands in for any layer, so it accepts any settings."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Any) -> Any:
+        return input
+
+
+class Linear(Layer):
+    """input @ weight + bias, where the weight is [in, out]. `bias_attr=False` drops the bias."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.weight = self.create_parameter([in_features, out_features], weight_attr)
+        self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.linear(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return "in_features={}, out_features={}".format(*self.weight.shape)
+
+
+class Dropout(Layer):
+    """Zeroes elements at random in training. `functional.dropout` describes the arguments."""
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        axis: Integers | None = None,
+        mode: str = "upscale_in_train",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.p = p
+        self.axis = axis
+        self.mode = mode
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout(input, self.p, self.axis, self.training, self.mode)
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}"
+
+
+class Flatten(Layer):
+    """Joins a range of axes: by default, all but the batch's."""
+
+    def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
+        super().__init__()
+        self.start_axis = start_axis
+        self.stop_axis = stop_axis
+
+    def forward(self, input: Tensor) -> Tensor:
+        return Tensor.flatten(input, self.start_axis, self.stop_axis)

@@ -1,0 +1,104 @@
+"""Planned steps, and the engine's counters, caches, threads and memory."""
+
+from typing import Any
+
+from sampan import _engine
+from sampan.framework.switch import Switch
+
+__all__ = [
+    "clear_caches",
+    "counters",
+    "force_eager",
+    "get_num_threads",
+    "last_plan",
+    "memory",
+    "reset_counters",
+    "set_memory_limit",
+    "set_num_threads",
+    "step",
+]
+
+
+class step:
+    """Record the block's ops and run them as one cached, fused plan.
+
+    The Python in the block runs every time, and results are those of eager execution. Reading a
+    value runs what has been recorded so far.
+
+        for images, labels in loader:
+            with sampan.step():
+                loss_function(network(images), labels).backward()
+                optimizer.step()
+                optimizer.clear_grad()
+    """
+
+    _atomic = False
+
+    def __init__(self) -> None:
+        self._open: list[_engine.Step] = []
+
+    def __enter__(self) -> None:
+        self._open.append(_engine.Step(self._atomic))
+
+    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
+        if error_type is None:
+            self._open.pop().finish()
+        else:
+            self._open.pop().abandon()
+
+
+class atomic_step(step):
+    """A step that, if it fails, leaves existing tensors and the random state as they were.
+
+    The optimizer's update must be its last op.
+    """
+
+    _atomic = True
+
+
+def force_eager(on: bool = True) -> Switch:
+    """Run this thread's ops at once even inside steps, in a `with` block or a decorated function.
+
+    The environment variable SAMPAN_EAGER=1 does so for a whole process.
+    """
+    return Switch(_engine.force_eager, on)
+
+
+def counters() -> dict[str, Any]:
+    """Return the plan hits and misses, the seconds spent planning, and the flushes by reason."""
+    return _engine.counters()
+
+
+def reset_counters() -> None:
+    """Set the counters back to zero."""
+    _engine.reset_counters()
+
+
+def last_plan() -> str:
+    """Return the nodes of the plan that ran last, one to a line, after fusion."""
+    return _engine.last_plan()
+
+
+def clear_caches() -> None:
+    """Drop every plan and kernel, and return unused memory to the system."""
+    _engine.clear_caches()
+
+
+def memory() -> dict[str, int]:
+    """Return the bytes that are `allocated` to tensors, `cached` for reuse and in the `arena`."""
+    return _engine.memory()
+
+
+def set_memory_limit(limit: int | None) -> None:
+    """Raise MemoryError past this many bytes. None means the machine's or container's memory."""
+    _engine.set_memory_limit(limit or 0)
+
+
+def get_num_threads() -> int:
+    """Return the number of cores that the engine uses."""
+    return _engine.thread_count()
+
+
+def set_num_threads(count: int) -> None:
+    """Choose the number of cores. Results repeat bit for bit only at the same number."""
+    _engine.set_thread_count(count)

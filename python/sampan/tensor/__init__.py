@@ -1,0 +1,1 @@
+"""The Tensor class and the functions on tensors, which `sampan` itself exports."""

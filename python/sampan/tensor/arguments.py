@@ -1,0 +1,53 @@
+"""The forms that arguments of tensor functions may take."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+
+from sampan import _engine
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from sampan.tensor.tensor import Tensor
+
+Operand: TypeAlias = "Tensor | float | NDArray[Any]"
+Integers: TypeAlias = int | Sequence[SupportsIndex] | _engine.TensorBase
+
+
+def integers(values: Any) -> list[int]:
+    """Return a shape or a set of axes, given as one integer, a sequence or a tensor, as a list."""
+    if isinstance(values, _engine.TensorBase):
+        values = _engine.to_numpy(values, True).reshape(-1)
+    if not isinstance(values, Iterable):
+        values = [values]
+    return [operator.index(value) for value in values]
+
+
+def axes_of(x: Tensor, axis: Integers | None) -> list[int]:
+    """Return the axes to reduce: all of them for None or an empty list."""
+    rank = len(_engine.shape(x))
+    axes = [] if axis is None else integers(axis)
+    if not axes or (rank == 0 and axes in ([0], [-1])):
+        return list(range(rank))
+    return axes
+
+
+def resolve_axis(op: str, x: Tensor, axis: int) -> int:
+    """Return an axis that may count from the end as an index."""
+    if not -x.ndim <= axis < x.ndim:
+        raise op_error(op, f"axis {axis} is out of range for {x.ndim} axes", x=x)
+    return axis % x.ndim
+
+
+def op_error(
+    op: str, problem: str, kind: type[Exception] = ValueError, /, **operands: Tensor
+) -> Exception:
+    """Return an error that reads as the engine's do, with the op, the shapes and the layer."""
+    layer = _engine.enter_layer(None)
+    _engine.enter_layer(layer)
+    shapes = ", ".join(f"{name} {_engine.shape(tensor)}" for name, tensor in operands.items())
+    message = f"{op}: {problem} ({shapes})" if shapes else f"{op}: {problem}"
+    return kind(f"{message}, in layer {layer}" if layer else message)

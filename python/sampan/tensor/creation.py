@@ -1,0 +1,114 @@
+"""New tensors. Without a `dtype`, they have the default float type."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sampan import _engine
+from sampan.device import check_place
+from sampan.framework.dtype import DType, DTypeLike, as_dtype
+from sampan.tensor.arguments import Integers, Operand, integers
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from sampan.tensor.tensor import Tensor
+
+_WIDER = {"uint16": np.int32, "uint32": np.int64}
+
+
+def _from_array(array: NDArray[Any]) -> Tensor:
+    if array.dtype.kind == "u" and array.itemsize > 1:
+        if array.itemsize == 8 and array.size and array.max() >= 2**63:
+            raise ValueError(f"to_tensor: {array.max()} does not fit in int64")
+        array = array.astype(_WIDER.get(array.dtype.name, np.int64))
+    elif not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    return _engine.from_numpy(array)
+
+
+def _has_own_type(data: Any) -> bool:
+    while isinstance(data, list | tuple) and data:
+        data = data[0]
+    return hasattr(data, "__array__")
+
+
+def to_tensor(
+    data: Any, dtype: DTypeLike | None = None, place: object = None, stop_gradient: bool = True
+) -> Tensor:
+    """Copy a number, nested lists, an array or a tensor into a new tensor without history.
+
+    Arrays keep their type. Python floats take the default float type, and Python integers int64.
+    """
+    if place is not None:
+        check_place(place)
+    if isinstance(data, _engine.TensorBase):
+        tensor = _engine.clone(_engine.detach(data))
+    else:
+        array = np.asarray(data)
+        tensor = _from_array(array)
+        if dtype is None and array.dtype == np.float64 and not _has_own_type(data):
+            dtype = as_dtype(None)
+    if dtype is not None:
+        tensor = _engine.cast(tensor, as_dtype(dtype))
+    if not stop_gradient:
+        tensor.stop_gradient = False
+    return tensor
+
+
+def as_tensor(data: Any) -> Tensor:
+    """Return a tensor as it is, and anything else through `to_tensor`."""
+    return data if isinstance(data, _engine.TensorBase) else to_tensor(data)  # type: ignore[return-value]
+
+
+def full(
+    shape: Integers, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return a tensor with one value everywhere."""
+    default = DType.bool if isinstance(fill_value, bool) else None
+    return _engine.full(integers(shape), fill_value, as_dtype(dtype, default))
+
+
+def zeros(shape: Integers, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor of zeros."""
+    return full(shape, 0, dtype)
+
+
+def ones(shape: Integers, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return a tensor of ones."""
+    return full(shape, 1, dtype)
+
+
+def full_like(
+    x: Tensor, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
+) -> Tensor:
+    """Return one value in the shape of x and, by default, its type."""
+    return full(x.shape, fill_value, as_dtype(dtype, x.dtype))
+
+
+def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return zeros in the shape of x and, by default, its type."""
+    return full_like(x, 0, dtype)
+
+
+def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+    """Return ones in the shape of x and, by default, its type."""
+    return full_like(x, 1, dtype)
+
+
+def arange(
+    start: float | Tensor = 0,
+    end: float | Tensor | None = None,
+    step: float | Tensor = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Count from `start` up to, but not including, `end`. Whole numbers give int64."""
+    bounds = (0, start, step) if end is None else (start, end, step)
+    first, last, stride = (np.asarray(bound).item() for bound in bounds)
+    if stride == 0:
+        raise ValueError("arange: the step cannot be zero")
+    values = np.arange(first, last, stride)
+    return to_tensor(values, as_dtype(dtype, DType.int64 if values.dtype.kind == "i" else None))

@@ -1,0 +1,360 @@
+"""The Tensor class."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from math import prod
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sampan import _engine
+from sampan.device import CPUPlace
+from sampan.framework.dtype import BY_INDEX, FLOATS, DType, DTypeLike, as_dtype
+from sampan.tensor import creation, indexing, inplace, logic, manipulation, math, reduction
+from sampan.tensor.arguments import Operand, op_error
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class Tensor(_engine.TensorBase):
+    """An array of numbers that can record how it was computed. Make one with `to_tensor`."""
+
+    # Makes `array + tensor` a tensor.
+    __array_priority__ = 100
+
+    @property
+    def shape(self) -> list[int]:
+        """The size of each axis."""
+        return _engine.shape(self)
+
+    @property
+    def strides(self) -> list[int]:
+        """The distance in elements between neighbours along each axis."""
+        return _engine.strides(self)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(_engine.shape(self))
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return prod(_engine.shape(self))
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return BY_INDEX[_engine.dtype_index(self)]
+
+    @property
+    def place(self) -> CPUPlace:
+        """The device that holds the elements."""
+        return CPUPlace()
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the axes reversed."""
+        return _engine.transpose(self, range(self.ndim)[::-1])
+
+    def dim(self) -> int:
+        """Return the number of axes."""
+        return self.ndim
+
+    def numel(self) -> Tensor:
+        """Return the number of elements, as a tensor."""
+        return creation.to_tensor(self.size)
+
+    def is_floating_point(self) -> bool:
+        """Return whether the elements are floats."""
+        return self.dtype in FLOATS
+
+    def is_contiguous(self) -> bool:
+        """Return whether the elements lie in memory in row-major order, without gaps."""
+        return _engine.is_contiguous(self)
+
+    def contiguous(self) -> Tensor:
+        """Return this tensor if it is contiguous, and otherwise a copy that is."""
+        return self if self.is_contiguous() else _engine.contiguous(self)
+
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        """Return this tensor if it has the type, and otherwise a copy that does."""
+        wanted = as_dtype(dtype)
+        return self if wanted is self.dtype else _engine.cast(self, wanted)
+
+    @property
+    def stop_gradient(self) -> bool:
+        """True for data. Set it to False to get this tensor's gradient from `backward`."""
+        return not _engine.requires_gradient(self)
+
+    @stop_gradient.setter
+    def stop_gradient(self, stop: bool) -> None:
+        _engine.set_requires_gradient(self, not stop)
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether the tensor has no history. Only leaves keep their gradients."""
+        return _engine.is_leaf(self)
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The sum of the gradients from each `backward`, or None before the first."""
+        return _engine.gradient_of(self)
+
+    @grad.setter
+    def grad(self, gradient: Tensor | None) -> None:
+        _engine.set_gradient(self, gradient)
+
+    def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
+        """Add this tensor's gradient to each leaf behind it, from `grad_tensor` or else ones."""
+        _engine.backward(self, grad_tensor, retain_graph)
+
+    def clear_gradient(self, set_to_zero: bool = True) -> None:
+        """Make the gradient zeros, or else None."""
+        _engine.clear_gradients([self], set_to_zero)
+
+    clear_grad = clear_gradient
+
+    def detach(self) -> Tensor:
+        """Return a tensor that shares these elements but has no history."""
+        return _engine.detach(self)
+
+    def numpy(self) -> NDArray[Any]:
+        """Return a copy as an array. NumPy has no bfloat16, so that gives float32."""
+        source = self.detach().astype(DType.float32) if self.dtype is DType.bfloat16 else self
+        return _engine.to_numpy(source, False)
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists of Python numbers."""
+        return self.numpy().tolist()
+
+    def item(self, *args: int) -> Any:
+        """Return the only element, or the one at an index, as a Python number."""
+        if not args and self.size != 1:
+            raise op_error("item", "only a tensor with one element is a number", x=self)
+        return self.numpy().item(*args)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a Tensor cannot become an array without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __index__(self) -> int:
+        if self.is_floating_point() or self.size != 1:
+            raise op_error("index", "only a tensor with one integer is an index", TypeError, x=self)
+        return int(self.item())
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise TypeError("a 0-D tensor has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        values = np.array2string(self.numpy(), separator=", ", prefix=" " * 7)
+        return (
+            f"Tensor(shape={self.shape}, dtype={self.dtype.name}, place={self.place}, "
+            f"stop_gradient={self.stop_gradient},\n       {values})"
+        )
+
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification else str(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = _rebuild(type(self), self, self.dtype, self.stop_gradient)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin  # type: ignore[return-value]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self.numpy(), self.dtype, self.stop_gradient), vars(self)
+
+    __hash__ = object.__hash__
+    __getitem__ = indexing.get_item
+    __setitem__ = indexing.set_item
+
+    def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
+        return _engine.equal(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
+        return _engine.not_equal(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def __lt__(self, other: Tensor | float) -> Tensor:
+        return _engine.less_than(self, other)
+
+    def __le__(self, other: Tensor | float) -> Tensor:
+        return _engine.less_equal(self, other)
+
+    def __gt__(self, other: Tensor | float) -> Tensor:
+        return _engine.greater_than(self, other)
+
+    def __ge__(self, other: Tensor | float) -> Tensor:
+        return _engine.greater_equal(self, other)
+
+    def __add__(self, other: Operand) -> Tensor:
+        return _engine.add(self, other)
+
+    def __radd__(self, other: Operand) -> Tensor:
+        return _engine.add(other, self)
+
+    def __sub__(self, other: Operand) -> Tensor:
+        return _engine.subtract(self, other)
+
+    def __rsub__(self, other: Operand) -> Tensor:
+        return _engine.subtract(other, self)
+
+    def __mul__(self, other: Operand) -> Tensor:
+        return _engine.multiply(self, other)
+
+    def __rmul__(self, other: Operand) -> Tensor:
+        return _engine.multiply(other, self)
+
+    def __truediv__(self, other: Operand) -> Tensor:
+        return _engine.divide(self, other)
+
+    def __rtruediv__(self, other: Operand) -> Tensor:
+        return _engine.divide(other, self)
+
+    def __pow__(self, other: Operand) -> Tensor:
+        return _engine.pow(self, other)
+
+    def __rpow__(self, other: Operand) -> Tensor:
+        return _engine.pow(other, self)
+
+    def __matmul__(self, other: Tensor) -> Tensor:
+        return _engine.matmul(self, other)
+
+    def __neg__(self) -> Tensor:
+        return _engine.neg(self)
+
+    def __abs__(self) -> Tensor:
+        return _engine.abs(self)
+
+    def __and__(self, other: Tensor) -> Tensor:
+        return _engine.logical_and(_mask("&", self), _mask("&", other))
+
+    def __or__(self, other: Tensor) -> Tensor:
+        return _engine.logical_or(_mask("|", self), _mask("|", other))
+
+    def __invert__(self) -> Tensor:
+        return _engine.logical_not(_mask("~", self))
+
+    add_ = inplace.add_
+    clip_ = inplace.clip_
+    divide_ = inplace.divide_
+    fill_ = inplace.fill_
+    multiply_ = inplace.multiply_
+    scale_ = inplace.scale_
+    set_value = inplace.set_value
+    subtract_ = inplace.subtract_
+    zero_ = inplace.zero_
+
+    equal = logic.equal
+    greater_equal = logic.greater_equal
+    greater_than = logic.greater_than
+    isfinite = logic.isfinite
+    isnan = logic.isnan
+    less_equal = logic.less_equal
+    less_than = logic.less_than
+    logical_and = logic.logical_and
+    logical_not = logic.logical_not
+    logical_or = logic.logical_or
+    not_equal = logic.not_equal
+    where = logic.where
+
+    broadcast_to = manipulation.broadcast_to
+    cast = manipulation.cast
+    clone = manipulation.clone
+    expand = manipulation.broadcast_to
+    flatten = manipulation.flatten
+    gather = manipulation.gather
+    reshape = manipulation.reshape
+    split = manipulation.split
+    squeeze = manipulation.squeeze
+    take_along_axis = manipulation.take_along_axis
+    transpose = manipulation.transpose
+    unsqueeze = manipulation.unsqueeze
+
+    abs = math.abs
+    add = math.add
+    clip = math.clip
+    cos = math.cos
+    divide = math.divide
+    erf = math.erf
+    exp = math.exp
+    floor = math.floor
+    lerp = math.lerp
+    log = math.log
+    matmul = math.matmul
+    maximum = math.maximum
+    minimum = math.minimum
+    multiply = math.multiply
+    neg = math.neg
+    pow = math.pow
+    rsqrt = math.rsqrt
+    scale = math.scale
+    sign = math.sign
+    sin = math.sin
+    sqrt = math.sqrt
+    square = math.square
+    subtract = math.subtract
+    tanh = math.tanh
+
+    all = reduction.all
+    any = reduction.any
+    argmax = reduction.argmax
+    argmin = reduction.argmin
+    max = reduction.max
+    mean = reduction.mean
+    min = reduction.min
+    std = reduction.std
+    sum = reduction.sum
+    var = reduction.var
+
+
+_COMPARABLE = (Tensor, int, float, np.ndarray, np.generic, list, tuple)
+
+
+def _mask(operator: str, value: Any) -> Tensor:
+    tensor = creation.as_tensor(value)
+    if tensor.dtype is not DType.bool:
+        raise op_error(operator, f"expected bool but got {tensor.dtype.name}", TypeError, x=tensor)
+    return tensor
+
+
+def _rebuild(kind: type[Tensor], values: Any, dtype: DType, stop_gradient: bool) -> Tensor:
+    tensor = kind.__new__(kind, creation.to_tensor(values, dtype))
+    tensor.stop_gradient = stop_gradient
+    return tensor
+
+
+def _as_operand(value: object) -> Tensor | float:
+    """Convert what the engine does not take directly."""
+    if isinstance(value, np.bool_ | np.integer):
+        return value.item()
+    if isinstance(value, np.floating):
+        return float(value)
+    if isinstance(value, np.ndarray | list | tuple):
+        return creation.to_tensor(value)
+    raise TypeError(f"expected a Tensor, an array or a number but got {type(value).__name__}")
+
+
+def is_tensor(x: object) -> bool:
+    """Return whether x is a Tensor."""
+    return isinstance(x, Tensor)
+
+
+_engine.register_tensor_class(Tensor, _as_operand)
