@@ -1,0 +1,80 @@
+"""The data, initial weights and clocks that every toolkit's programs share."""
+
+import itertools
+import math
+import time
+import timeit
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rows import Step
+
+LEARNING_RATE = 1e-3
+MOMENTUM = 0.9
+# These steps are not timed. They repeat one batch, so that their losses show the updates too.
+WARM_UP_STEPS = 3
+# Enough batches that a small network cannot learn them by heart and slow down on denormals.
+DATA_BYTES = 16 << 20
+
+
+@dataclass
+class Measurement:
+    seconds: list[float]
+    # Numbers that must agree between set-ups: first losses, test accuracy or a sum.
+    results: list[float]
+    first_step_seconds: float | None = None
+    counters: dict[str, Any] = field(default_factory=dict)
+
+
+class StepClock:
+    """Notes when each training step ends."""
+
+    def __init__(self) -> None:
+        self.losses: list[float] = []
+        self.times = [time.perf_counter()]
+
+    @property
+    def warming_up(self) -> bool:
+        return len(self.times) <= WARM_UP_STEPS
+
+    def tick(self) -> None:
+        self.times.append(time.perf_counter())
+
+    def measurement(self) -> Measurement:
+        seconds = [end - start for start, end in itertools.pairwise(self.times)]
+        return Measurement(seconds[WARM_UP_STEPS:], self.losses, first_step_seconds=seconds[0])
+
+
+def random_batches(step: Step) -> list[tuple[NDArray[np.float32], NDArray[np.int64]]]:
+    random = np.random.default_rng(0)
+    count = max(1, DATA_BYTES // (4 * math.prod(step.shape)))
+    return [
+        (
+            random.standard_normal(step.shape, np.float32),
+            random.integers(step.classes, size=step.shape[0]),
+        )
+        for _ in range(count)
+    ]
+
+
+def batch_order(step: Step, batches: int) -> list[int]:
+    return [0] * WARM_UP_STEPS + [index % batches for index in range(step.timed_steps)]
+
+
+def initial_value(name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Return a parameter's first value, in Paddle's layout: a linear weight is [in, out]."""
+    if len(shape) == 1:
+        return np.full(shape, name.endswith("weight"), np.float32)
+    fan_in = shape[0] if len(shape) == 2 else math.prod(shape[1:])
+    random = np.random.default_rng(zlib.crc32(name.encode()))
+    return random.standard_normal(shape, np.float32) * np.float32(fan_in**-0.5)
+
+
+def time_add(tensor: Any, other: Any) -> Measurement:
+    calls = 20_000
+    totals = timeit.repeat("a + b", globals={"a": tensor, "b": other}, number=calls, repeat=10)
+    return Measurement([total / calls for total in totals], (tensor + other).numpy().tolist())

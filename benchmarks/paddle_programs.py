@@ -1,0 +1,122 @@
+"""The programs for Paddle and for Sampan: one source, given either module as `paddle`."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import common
+from common import Measurement, StepClock
+from rows import FASHION_MNIST, Epoch, SmallAdd, Step
+from setups import Setup
+
+
+def mlp(paddle: Any) -> Any:
+    nn = paddle.nn
+    return nn.Sequential(
+        nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 10)
+    )
+
+
+NETWORKS: dict[str, Callable[[Any], Any]] = {
+    "lenet": lambda paddle: paddle.vision.models.LeNet(),
+    "resnet18": lambda paddle: paddle.vision.models.resnet18(),
+    "mlp": mlp,
+}
+
+
+class Programs:
+    def __init__(self, paddle: Any, setup: Setup) -> None:
+        self.paddle = paddle
+        self.setup = setup
+        if setup.tuned:
+            paddle.base.core.set_num_threads(len(os.sched_getaffinity(0)))
+
+    def network(self, name: str) -> Any:
+        network = NETWORKS[name](self.paddle)
+        state = dict(network.state_dict())
+        for key, tensor in state.items():
+            if key.endswith(("weight", "bias")):
+                state[key] = common.initial_value(key, tuple(tensor.shape))
+        network.set_state_dict(state)
+        return network
+
+    def optimizer(self, name: str, network: Any) -> Any:
+        options = {"momentum": common.MOMENTUM} if name == "Momentum" else {}
+        create = getattr(self.paddle.optimizer, name)
+        return create(common.LEARNING_RATE, parameters=network.parameters(), **options)
+
+    def step(self, work: Step) -> Measurement:
+        network = self.network(work.network)
+        optimizer = self.optimizer(work.optimizer, network)
+        pool = [
+            [self.paddle.to_tensor(inputs), self.paddle.to_tensor(labels[:, None])]
+            for inputs, labels in common.random_batches(work)
+        ]
+        batches = [pool[index] for index in common.batch_order(work, len(pool))]
+        train = self.train_by_fit if self.setup.driver == "fit" else self.train_by_loop
+        return train(network, optimizer, batches).measurement()
+
+    def train_by_loop(self, network: Any, optimizer: Any, batches: list[Any]) -> StepClock:
+        criterion = self.paddle.nn.CrossEntropyLoss()
+        scope = self.paddle.step if self.setup.driver == "step" else contextlib.nullcontext
+        clock = StepClock()
+        for inputs, labels in batches:
+            with scope():
+                loss = criterion(network(inputs), labels)
+                loss.backward()
+                optimizer.step()
+                optimizer.clear_grad()
+            if clock.warming_up:
+                clock.losses.append(float(loss))
+            clock.tick()
+        return clock
+
+    def train_by_fit(self, network: Any, optimizer: Any, batches: list[Any]) -> StepClock:
+        callback: Any = self.paddle.callbacks.Callback
+
+        class Ticker(callback):  # type: ignore[misc]
+            def on_train_batch_end(self, step: int, logs: Any = None) -> None:
+                if clock.warming_up:
+                    # Sampan logs the mean over the steps so far.
+                    total = logs["loss"][0] * (step + 1)
+                    clock.losses.append(float(total - sum(clock.losses)))
+                clock.tick()
+
+        model = self.paddle.Model(network)
+        model.prepare(optimizer, self.paddle.nn.CrossEntropyLoss())
+        clock = StepClock()
+        model.fit(batches, verbose=0, callbacks=[Ticker()])
+        return clock
+
+    def fashion_mnist(self, mode: str, file_prefix: str) -> Any:
+        transforms = self.paddle.vision.transforms
+        return self.paddle.vision.datasets.FashionMNIST(
+            image_path=str(FASHION_MNIST / f"{file_prefix}-images-idx3-ubyte.gz"),
+            label_path=str(FASHION_MNIST / f"{file_prefix}-labels-idx1-ubyte.gz"),
+            mode=mode,
+            transform=transforms.Compose(
+                [transforms.ToTensor(), transforms.Normalize([0.5], [0.5])]
+            ),
+        )
+
+    def epoch(self, work: Epoch) -> Measurement:
+        paddle = self.paddle
+        paddle.seed(0)
+        train, test = self.fashion_mnist("train", "train"), self.fashion_mnist("test", "t10k")
+        network = self.network("lenet")
+        model = paddle.Model(network)
+        optimizer = self.optimizer("Adam", network)
+        model.prepare(optimizer, paddle.nn.CrossEntropyLoss(), paddle.metric.Accuracy())
+        start = time.perf_counter()
+        model.fit(train, batch_size=work.batch_size, shuffle=True, verbose=0)
+        seconds = time.perf_counter() - start
+        accuracy = model.evaluate(test, batch_size=500, verbose=0)["acc"]
+        return Measurement([seconds], [float(accuracy)])
+
+    def small_add(self, work: SmallAdd) -> Measurement:
+        values = np.arange(work.elements, dtype=np.float32)
+        return common.time_add(self.paddle.to_tensor(values), self.paddle.to_tensor(values + 1))

@@ -1,0 +1,82 @@
+"""What is measured. A new row is one entry in ROWS."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import setups
+from setups import Setup
+
+FASHION_MNIST = Path(os.environ.get("SAMPAN_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+
+
+@dataclass(frozen=True)
+class Step:
+    """Forward, backward and update on random data. `network` is a key of the programs' NETWORKS."""
+
+    network: str
+    shape: tuple[int, ...]
+    classes: int
+    optimizer: Literal["Adam", "Momentum"]
+    timed_steps: int
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One shuffled epoch of LeNet with Adam on Fashion-MNIST, with its data loading."""
+
+    batch_size: int
+
+
+@dataclass(frozen=True)
+class SmallAdd:
+    elements: int
+
+
+@dataclass(frozen=True)
+class Import:
+    pass
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    work: Step | Epoch | SmallAdd | Import
+    setups: tuple[Setup, ...] = setups.TRAINING
+    # How far results may differ between set-ups, as a fraction. Rounding grows with each update.
+    tolerance: float = 1e-3
+    needs: Path | None = None
+
+
+ROWS = {
+    "lenet-step": Row(
+        "LeNet step, batch 64, Adam", Step("lenet", (64, 1, 28, 28), 10, "Adam", 200)
+    ),
+    "lenet-step-256": Row(
+        "LeNet step, batch 256, Adam", Step("lenet", (256, 1, 28, 28), 10, "Adam", 60)
+    ),
+    "lenet-epoch": Row(
+        "LeNet epoch on Fashion-MNIST with data loading, batch 64, Adam",
+        Epoch(batch_size=64),
+        (setups.SAMPAN_FIT, *setups.PEERS, *setups.TORCH_WORKERS),
+        tolerance=0.04,  # each toolkit shuffles in its own order
+        needs=FASHION_MNIST / "train-images-idx3-ubyte.gz",
+    ),
+    "resnet18-step": Row(
+        "ResNet-18 step, 16 x 224 px, Momentum",
+        Step("resnet18", (16, 3, 224, 224), 1000, "Momentum", 4),
+        (setups.CONVOLUTIONS, *setups.TRAINING),
+        tolerance=5e-3,
+    ),
+    "resnet18-step-64px": Row(
+        "ResNet-18 step, 32 x 64 px, Momentum",
+        Step("resnet18", (32, 3, 64, 64), 1000, "Momentum", 8),
+        tolerance=5e-3,
+    ),
+    "mlp-step": Row(
+        "MLP 784-256-128-10 step, batch 64, Adam", Step("mlp", (64, 784), 10, "Adam", 400)
+    ),
+    "small-add": Row("Eager add of two 16-element float32 tensors", SmallAdd(16), setups.DEFAULTS),
+    "import": Row("Import", Import(), setups.DEFAULTS),
+}

@@ -1,0 +1,79 @@
+"""Time Sampan against PyTorch and PaddlePaddle, each in its own process, interleaved by round.
+
+A time is the median over rounds of each process's median. Peak memory is that of the largest single
+process, so it leaves out loader workers. The exit status is 1 if a run fails or results differ.
+"""
+
+import argparse
+import fnmatch
+import sys
+
+import report
+from launch import RunFailedError, launch
+from rows import ROWS
+from setups import Setup
+
+
+def measure(row_name: str, setups: list[Setup], rounds: int) -> report.Runs:
+    """Return the runs of every set-up that did not fail."""
+    runs: report.Runs = {setup: [] for setup in setups}
+    for index in range(rounds):
+        # Alternating the order keeps any set-up from always following the same one.
+        for setup in list(runs)[:: -1 if index % 2 else 1]:
+            try:
+                runs[setup].append(launch(row_name, setup))
+            except RunFailedError as error:
+                print(f"  {setup.name} FAILED: {error}", flush=True)
+                del runs[setup]
+    return runs
+
+
+def matches(setup: Setup, patterns: list[str]) -> bool:
+    return any(fnmatch.fnmatch(setup.name, pattern) for pattern in patterns)
+
+
+def parse_arguments() -> argparse.Namespace:
+    setups = dict.fromkeys(setup for row in ROWS.values() for setup in row.setups)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"default: all of {', '.join(ROWS)}")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--setups",
+        type=lambda text: text.split(","),
+        default=["*"],
+        help=f"names or patterns, with commas: {', '.join(setup.name for setup in setups)}",
+    )
+    arguments = parser.parse_args()
+    for name in arguments.rows:
+        if name not in ROWS:
+            parser.error(f"there is no row {name!r}; choose from {', '.join(ROWS)}")
+    for pattern in arguments.setups:
+        if not any(matches(setup, [pattern]) for setup in setups):
+            parser.error(f"no set-up matches {pattern!r}; --help lists them")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    print(f"{report.hardware()}; rounds: {arguments.rounds}")
+    succeeded = True
+    for name in arguments.rows or ROWS:
+        row = ROWS[name]
+        setups = [setup for setup in row.setups if matches(setup, arguments.setups)]
+        print(f"\n{name}: {row.title}", flush=True)
+        if row.needs and not row.needs.exists():
+            print(f"  skipped: {row.needs} is missing")
+        elif not setups:
+            print("  skipped: it has none of the chosen set-ups")
+        else:
+            runs = measure(name, setups, arguments.rounds)
+            report.print_table(runs)
+            report.print_sampan_details(runs)
+            succeeded &= report.check_results(row, runs) and len(runs) == len(setups)
+    return 0 if succeeded else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

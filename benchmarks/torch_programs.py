@@ -1,0 +1,124 @@
+"""The programs for PyTorch."""
+
+import gzip
+import tempfile
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import torchvision
+from torch import nn
+
+import common
+from common import Measurement, StepClock
+from rows import FASHION_MNIST, Epoch, SmallAdd, Step
+from setups import Setup
+
+
+def lenet() -> Any:
+    """Paddle's LeNet, which has no activations between its linear layers."""
+    features = nn.Sequential(
+        *(nn.Conv2d(1, 6, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
+    )
+    fc = nn.Sequential(nn.Linear(400, 120), nn.Linear(120, 84), nn.Linear(84, 10))
+    return nn.Sequential(OrderedDict(features=features, flatten=nn.Flatten(), fc=fc))
+
+
+def mlp() -> Any:
+    return nn.Sequential(
+        nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 10)
+    )
+
+
+NETWORKS: dict[str, Callable[[], Any]] = {
+    "lenet": lenet,
+    "resnet18": torchvision.models.resnet18,
+    "mlp": mlp,
+}
+
+
+def fashion_mnist() -> list[Any]:
+    """Return the training and test sets. torchvision reads only unpacked files."""
+    transforms = torchvision.transforms
+    transform = transforms.Compose([transforms.ToTensor(), transforms.Normalize([0.5], [0.5])])
+    with tempfile.TemporaryDirectory() as root:
+        raw = Path(root, "FashionMNIST", "raw")
+        raw.mkdir(parents=True)
+        for packed in FASHION_MNIST.glob("*-ubyte.gz"):
+            (raw / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+        return [
+            torchvision.datasets.FashionMNIST(root, train, transform) for train in (True, False)
+        ]
+
+
+class Programs:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    def network(self, name: str) -> Any:
+        network = NETWORKS[name]()
+        for key, parameter in network.named_parameters():
+            in_paddle_layout = parameter.data.T if parameter.ndim == 2 else parameter.data
+            value = common.initial_value(key, tuple(in_paddle_layout.shape))
+            in_paddle_layout.copy_(torch.from_numpy(value))
+        if self.setup.tuned:
+            network.to(memory_format=torch.channels_last)
+        return torch.compile(network) if self.setup.driver == "compile" else network
+
+    def optimizer(self, name: str, network: Any) -> Any:
+        options = {"lr": common.LEARNING_RATE, "fused": self.setup.tuned or None}
+        if name == "Momentum":
+            return torch.optim.SGD(network.parameters(), momentum=common.MOMENTUM, **options)
+        return getattr(torch.optim, name)(network.parameters(), **options)
+
+    def laid_out(self, inputs: Any) -> Any:
+        channels_last = self.setup.tuned and inputs.ndim == 4
+        return inputs.to(memory_format=torch.channels_last) if channels_last else inputs
+
+    def step(self, work: Step) -> Measurement:
+        network = self.network(work.network)
+        optimizer = self.optimizer(work.optimizer, network)
+        pool = [
+            (self.laid_out(torch.from_numpy(inputs)), torch.from_numpy(labels))
+            for inputs, labels in common.random_batches(work)
+        ]
+        clock = StepClock()
+        for index in common.batch_order(work, len(pool)):
+            inputs, labels = pool[index]
+            loss = nn.functional.cross_entropy(network(inputs), labels)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            if clock.warming_up:
+                clock.losses.append(loss.item())
+            clock.tick()
+        return clock.measurement()
+
+    def epoch(self, work: Epoch) -> Measurement:
+        torch.manual_seed(0)
+        train, test = fashion_mnist()
+        network = self.network("lenet")
+        optimizer = self.optimizer("Adam", network)
+        loader = torch.utils.data.DataLoader
+        start = time.perf_counter()
+        for inputs, labels in loader(
+            train, work.batch_size, shuffle=True, num_workers=self.setup.workers
+        ):
+            nn.functional.cross_entropy(network(self.laid_out(inputs)), labels).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        seconds = time.perf_counter() - start
+        with torch.no_grad():
+            correct = sum(
+                int((network(inputs).argmax(1) == labels).sum())
+                for inputs, labels in loader(test, 500)
+            )
+        return Measurement([seconds], [correct / len(test)])
+
+    def small_add(self, work: SmallAdd) -> Measurement:
+        values = torch.arange(work.elements, dtype=torch.float32)
+        return common.time_add(values, values + 1)
