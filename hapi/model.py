@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sampan.callbacks import Callback, History, ModelCheckpoint, ProgBarLogger
 from sampan.framework.files import load, save
-from sampan.hapi.batches import as_batches, count_batches, count_inputs, flatten
+from sampan.hapi.batches import Splitter, as_batches, count_batches, flatten
 from sampan.hapi.loop import Hooks, run_pass
 from sampan.hapi.model_summary import summary
 from sampan.hapi.steps import Outcome, Steps
@@ -62,7 +62,8 @@ class Model:
         self.mode = "train"
         self.stop_training = False
         self._inputs = _listed(inputs)
-        self._label_count = 1 if labels is None else len(_listed(labels))
+        label_count = None if labels is None else len(_listed(labels))
+        self._splitter = Splitter(network, len(self._inputs), label_count)
         self._steps = Steps(network, None, None, [])
         self._in_pass = False
 
@@ -154,6 +155,7 @@ class Model:
             callbacks, log_freq, verbose, epochs=planned, steps=steps, batch_size=train_size
         )
         self.stop_training = False
+        self._steps.start_afresh()
         hooks.call("on_train_begin")
         logs: dict[str, Any] = {}
         for epoch in range(epochs) if num_iters is None else itertools.count():
@@ -202,7 +204,7 @@ class Model:
         batches = as_batches(test_data, batch_size=batch_size, num_workers=num_workers)
         steps = count_batches(batches, None)
         hooks = self._hooks(callbacks, 10, verbose, epochs=None, steps=steps, batch_size=batch_size)
-        split = self._splitter(needs_labels=False)
+        split = self._splitter.for_prediction()
         results = []
 
         def run_batch(step: int, batch: Any) -> Outcome:
@@ -301,22 +303,10 @@ class Model:
         if self.mode != mode or self.network.training != (mode == "train"):
             self._set_mode(mode)
 
-    def _splitter(self, needs_labels: bool) -> Callable[[Any], tuple[list[Any], list[Any]]]:
-        """Return a function that splits a batch into inputs and labels."""
-        fewest, most = (len(self._inputs),) * 2 if self._inputs else count_inputs(self.network)
-        labels = self._label_count if needs_labels else 0
-
-        def split(batch: Any) -> tuple[list[Any], list[Any]]:
-            items = flatten(batch)
-            count = max(fewest, 1, min(len(items) - labels, len(items) if most is None else most))
-            return items[:count], items[count:]
-
-        return split
-
     def _train_pass(
         self, batches: Iterable[Any], limit: int | None, group: int, hooks: Hooks
     ) -> Tally:
-        split = self._splitter(needs_labels=True)
+        split = self._splitter.for_loss(self._steps.loss)
         steps = count_batches(batches, limit)
 
         def run_batch(step: int, batch: Any) -> Outcome:
@@ -329,15 +319,14 @@ class Model:
                     "train", batches, limit, run_batch, tally, hooks, lambda: self.stop_training
                 )
         except BaseException:
-            if self._steps.has_waiting_gradients:
-                self._steps.discard_gradients()
+            self._steps.discard_gradients()
             raise
         if self._steps.has_waiting_gradients:
             self._steps.update()
         return tally
 
     def _eval_pass(self, batches: Iterable[Any], limit: int | None, hooks: Hooks) -> dict[str, Any]:
-        split = self._splitter(needs_labels=True)
+        split = self._splitter.for_loss(self._steps.loss)
 
         def run_batch(step: int, batch: Any) -> Outcome:
             self._keep_mode("eval")

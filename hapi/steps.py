@@ -43,6 +43,18 @@ class Steps:
         self.metrics = metrics
         # The weight of the batches whose gradients await an update, or None if there are none.
         self._waiting: Tensor | int | None = None
+        self._leaves: list[Tensor] = []
+        self._find_leaves()
+
+    def _find_leaves(self) -> None:
+        """Parameters that the optimizer lacks are cleared too, or their gradients would pile up."""
+        updated = [] if self.optimizer is None else self.optimizer._parameter_list
+        self._leaves = list({id(p): p for p in [*updated, *self.network.parameters()]}.values())
+
+    def start_afresh(self) -> None:
+        """Keep gradients from earlier work out of the next update."""
+        self._find_leaves()
+        self.discard_gradients()
 
     def predict(self, inputs: list[Any]) -> Outcome:
         """Run the network."""
@@ -59,7 +71,7 @@ class Steps:
         if self.optimizer is None or self.loss is None:
             raise RuntimeError("training needs an optimizer and a loss; pass them to Model.prepare")
         waiting = self._waiting
-        earlier = [] if waiting is None else [(p, p.grad) for p in self.optimizer._parameter_list]
+        earlier = [] if waiting is None else [(p, p.grad) for p in self._leaves]
         try:
             with enable_grad(), atomic_step():
                 outcome = self._measure(inputs, labels)
@@ -79,13 +91,11 @@ class Steps:
         """Apply the gradients that wait."""
         assert self.optimizer is not None
         self.optimizer.step()
-        self.optimizer.clear_grad()
-        self._waiting = None
+        self.discard_gradients()
 
     def discard_gradients(self) -> None:
         """Drop the gradients that wait."""
-        assert self.optimizer is not None
-        self.optimizer.clear_grad()
+        _engine.clear_gradients(self._leaves, True)
         self._waiting = None
 
     @property

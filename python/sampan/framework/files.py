@@ -1,7 +1,8 @@
 """`save` and `load`, in the format of Paddle's .pdparams and .pdopt files.
 
 A file is one pickle of plain data and arrays. A second pickle, which Paddle does not read, follows
-it with our version. Loading calls nothing but a fixed list of constructors.
+it with our version and with which (name, array) pairs are tensors. Loading calls nothing but a
+fixed list of constructors.
 """
 
 import io
@@ -56,7 +57,14 @@ def _as_tensor(array: Any) -> Tensor:
     return to_tensor(np.asarray(array.astype(np.uint32) << 16).view(np.float32), DType.bfloat16)
 
 
-def _stored(value: Any) -> Any:
+def _is_pair(value: Any) -> bool:
+    """Outside a flat state dict, the format holds a tensor as its name and an array."""
+    return isinstance(value, tuple) and [type(item) for item in value] == [str, np.ndarray]
+
+
+def _stored(value: Any, pairs_are_tensors: list[bool]) -> Any:
+    if isinstance(value, Tensor) or _is_pair(value):
+        pairs_are_tensors.append(isinstance(value, Tensor))
     if isinstance(value, Tensor):
         return getattr(value, "name", "tensor"), _as_array(value)
     is_array = type(value) is np.ndarray or isinstance(value, np.generic)
@@ -73,12 +81,13 @@ def _stored(value: Any) -> Any:
 
 
 def _write(obj: Any, file: IO[bytes], protocol: int) -> None:
-    payload = _map(obj, _stored)
+    pairs_are_tensors: list[bool] = []
+    payload = _map(obj, lambda value: _stored(value, pairs_are_tensors))
     if isinstance(obj, dict) and obj and all(isinstance(value, Tensor) for value in obj.values()):
         names = {key: name for key, (name, _) in payload.items()}
         payload = {key: array for key, (_, array) in payload.items()} | {_NAMES_KEY: names}
     pickle.dump(payload, file, protocol)
-    pickle.dump({_VERSION_KEY: _VERSION}, file, protocol)
+    pickle.dump({_VERSION_KEY: _VERSION, "pairs_are_tensors": pairs_are_tensors}, file, protocol)
 
 
 def save(obj: Any, path: Place, protocol: int = 4) -> None:
@@ -143,11 +152,11 @@ class _Reader(pickle.Unpickler):
         return allowed[spelling]
 
 
-def _read(file: IO[bytes]) -> tuple[Any, int]:
-    """Return the payload and our version, which is zero for Paddle's files."""
+def _read(file: IO[bytes]) -> tuple[Any, dict[str, Any]]:
+    """Return the payload and our trailer, which is empty for Paddle's files."""
     payload = _Reader(file, encoding="latin1").load()
     trailer = _Reader(file).load() if file.read(1) and file.seek(-1, io.SEEK_CUR) else {}
-    return payload, trailer.get(_VERSION_KEY, 0)
+    return payload, dict(trailer)
 
 
 def load(path: Place, *, return_numpy: bool = False) -> Any:
@@ -157,12 +166,12 @@ def load(path: Place, *, return_numpy: bool = False) -> Any:
             return load(file, return_numpy=return_numpy)
     name = getattr(path, "name", "the data")
     try:
-        payload, version = _read(path)
+        payload, trailer = _read(path)
     except (OSError, MemoryError):
         raise
     except Exception as error:
         raise ValueError(f"load: {name} is not a whole file of saved tensors: {error}") from error
-    if version > _VERSION:
+    if (version := trailer.get(_VERSION_KEY, 0)) > _VERSION:
         raise ValueError(f"load: {name} has format version {version}; upgrade Sampan to read it")
 
     def restored(array: Any) -> Any:
@@ -173,8 +182,9 @@ def load(path: Place, *, return_numpy: bool = False) -> Any:
         names = payload.pop(_NAMES_KEY)
         return {key: restored(value) if key in names else value for key, value in payload.items()}
 
+    are_tensors = iter(trailer.get("pairs_are_tensors", []))
+
     def from_pair(value: Any) -> Any:
-        is_pair = isinstance(value, tuple) and [type(item) for item in value] == [str, np.ndarray]
-        return restored(value[1]) if is_pair else value
+        return restored(value[1]) if _is_pair(value) and next(are_tensors, True) else value
 
     return _map(payload, from_pair)

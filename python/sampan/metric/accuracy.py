@@ -32,7 +32,8 @@ def _hits(scores: Tensor, label: Tensor, places: int) -> Tensor:
     scores = as_tensor(scores).detach()
     label = _label_column(scores, as_tensor(label))
     if places == 1:
-        return (scores.argmax(-1, keepdim=True) == label).astype(DType.float32)
+        is_right = scores.argmax(-1, keepdim=True) == label
+        return (is_right & ~scores.max(-1, keepdim=True).isnan()).astype(DType.float32)
     classes = arange(scores.shape[-1])
     is_label = classes == label
     own = where(is_label, scores, 0).sum(-1, keepdim=True)
