@@ -13,12 +13,29 @@ namespace {
 
 /// A leaf's gradient has storage of its own and the leaf's memory order, so that users can change
 /// it in place and an optimizer can walk both as flat arrays.
-void store_gradient(const Tensor& leaf, const Tensor& gradient) {
+Tensor fit_to(const Tensor& leaf, const Tensor& gradient) {
   const Layout wanted = leaf.layout().compact(leaf.dtype());
   const bool fits = gradient.layout().same_strides(wanted) &&
                     gradient.storage()->bytes == wanted.bytes() && owns_storage_alone(gradient);
-  leaf.state().gradient = fits ? gradient : copy(gradient, leaf.dtype(), wanted.order());
-  leaf.state().gradient_is_zero = false;
+  return fits ? gradient : copy(gradient, leaf.dtype(), wanted.order());
+}
+
+void store_gradient(const Tensor& leaf, Tensor gradient, bool is_zero = false) {
+  before_gradient_change(leaf);
+  leaf.state().gradient = std::move(gradient);
+  leaf.state().gradient_is_zero = is_zero;
+}
+
+void accumulate(const Tensor& leaf, const Tensor& gradient) {
+  const auto identity = [](const Tensor& x) { return x.defined() ? &x.state() : nullptr; };
+  Tensor before;
+  Tensor total;
+  // Other Python threads run while an op does, and may add to the same leaf.
+  do {
+    before = leaf.state().gradient;
+    total = before.defined() ? fit_to(leaf, before + gradient) : fit_to(leaf, gradient);
+  } while (identity(before) != identity(leaf.state().gradient));
+  store_gradient(leaf, std::move(total));
 }
 
 /// Runs nodes from the latest to the earliest, which is after everything that feeds each one.
@@ -34,12 +51,7 @@ class Driver {
       Tensor& total = pending.gradients[edge.result];
       total = total.defined() ? total + gradient : gradient;
     } else if (requires_gradient(edge.leaf)) {
-      const Tensor& total = edge.leaf.state().gradient;
-      if (total.defined()) {
-        store_gradient(edge.leaf, total + gradient);
-      } else {
-        store_gradient(edge.leaf, gradient);
-      }
+      accumulate(edge.leaf, gradient);
     }
   }
 
@@ -114,10 +126,11 @@ void backward(const Tensor& root, const Tensor& seed, BackwardOptions options) {
 }
 
 Tensor gradient_of(const Tensor& leaf) {
-  TensorState& state = leaf.state();
+  const TensorState& state = leaf.state();
   if (state.gradient_is_zero) {
-    state.gradient = zeros_like(leaf);
-    state.gradient_is_zero = false;
+    Tensor zeros = zeros_like(leaf);
+    // Another thread may have stored a gradient in the meantime.
+    if (state.gradient_is_zero) store_gradient(leaf, std::move(zeros));
   }
   return state.gradient;
 }
@@ -134,9 +147,8 @@ void set_gradient(const Tensor& leaf, const Tensor& gradient) {
 }
 
 void clear_gradient(const Tensor& leaf, bool to_zero) {
-  TensorState& state = leaf.state();
-  state.gradient_is_zero = to_zero && (state.gradient_is_zero || state.gradient.defined());
-  state.gradient = {};
+  const TensorState& state = leaf.state();
+  store_gradient(leaf, {}, to_zero && (state.gradient_is_zero || state.gradient.defined()));
 }
 
 }  // namespace sampan

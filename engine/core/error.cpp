@@ -24,13 +24,15 @@ Error::Error(std::string problem) : problem_(std::move(problem)), layer_(current
 }
 
 void Error::locate(std::string_view op, std::string operands) {
+  if (is_settled_) return;
   op_ = op;
   operands_ = std::move(operands);
   compose();
 }
 
-void Error::set_layer(LayerName layer) {
+void Error::settle(LayerName layer) {
   layer_ = layer;
+  is_settled_ = true;
   compose();
 }
 

@@ -30,7 +30,9 @@ class Error : public std::exception {
   explicit Error(std::string problem);
 
   void locate(std::string_view op, std::string operands);
-  void set_layer(LayerName layer);
+  /// Gives the layer and makes `locate` do nothing from now on. A recorded op's error comes out of
+  /// some later call, which must not put its own name on it.
+  void settle(LayerName layer);
   [[nodiscard]] const char* what() const noexcept override { return message_.c_str(); }
 
  private:
@@ -40,6 +42,7 @@ class Error : public std::exception {
   std::string problem_;
   std::string operands_;
   LayerName layer_;
+  bool is_settled_ = false;
   std::string message_;
 };
 

@@ -38,7 +38,7 @@ void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& at
       bytes += tensor.layout().bytes();
     }
   }
-  const Blocking blocking(bytes >= kSlowBytes);
+  if (bytes >= kSlowBytes) begin_slow_work();
   std::shared_ptr<const Kernel> kernel = engine().kernels.find(key);
   if (!kernel) kernel = kernel_for(make_node(op, inputs, outputs, attributes));
   const Allocator::Block scratch = backend().allocator().borrow_arena(kernel->scratch_bytes());
@@ -47,21 +47,21 @@ void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& at
   if (op.is(kAsynchronous)) kernel->wait(arguments);
   if (op.raise_fault == nullptr) return;
   if (const std::optional<Fault> fault = backend().take_fault()) {
-    throw_fault(make_node(op, inputs, outputs, attributes), current_layer(), *fault);
+    throw_fault(make_node(op, inputs, outputs, attributes), *fault);
   }
 }
 
 }  // namespace
 
 void submit(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
-  Step* step = Step::current();
-  if (step != nullptr && !op.is(kSkipsOnFault)) {
-    for (const Tensor& output : outputs) step->before_write(output);
+  const bool in_step = Step::is_open();
+  if (in_step && !op.is(kSkipsOnFault)) {
+    for (const Tensor& output : outputs) Step::before_write(output);
   }
-  Recorder* recorder = step != nullptr && !force_eager() ? &Recorder::of_this_thread() : nullptr;
+  Recorder* recorder = in_step && !force_eager() ? &Recorder::of_this_thread() : nullptr;
 
   const auto lock = lock_engine();
-  if (recorder != nullptr && recorder->is_full()) recorder->flush(FlushReason::SizeLimit);
+  if (in_step) Recorder::of_this_thread().prepare_for_op();
   for (const Tensors group : {inputs, outputs}) {
     for (const Tensor& tensor : group) claim(*tensor.storage(), recorder, FlushReason::OutsideUse);
   }
@@ -100,6 +100,7 @@ void to_host(const Tensor& tensor, void* values, FlushReason reason) {
   const Storage& storage = *source.storage();
   // A recording that only reads the tensor can go on.
   claim(storage, storage.has_pending_write ? nullptr : storage.recorder, reason);
+  if (source.layout().bytes() >= kSlowBytes) begin_slow_work();
   if (source.count() > 0) backend().download(values, address_of(source), source.layout().bytes());
 }
 

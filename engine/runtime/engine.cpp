@@ -12,13 +12,21 @@ Engine& engine() {
   return instance;
 }
 
-std::unique_lock<std::mutex> lock_engine() {
-  std::unique_lock lock(engine().mutex, std::try_to_lock);
-  if (!lock.owns_lock()) {
-    const Blocking blocking;
-    lock.lock();
-  }
-  return lock;
+EngineLock::EngineLock() {
+  if (engine().mutex.try_lock()) return;
+  void* token = blocking_hooks().enter();
+  engine().mutex.lock();
+  engine().blocking_token = token;
+}
+
+EngineLock::~EngineLock() {
+  void* token = std::exchange(engine().blocking_token, nullptr);
+  if (unlocks_) engine().mutex.unlock();
+  if (token != nullptr) blocking_hooks().leave(token);
+}
+
+void begin_slow_work() {
+  if (engine().blocking_token == nullptr) engine().blocking_token = blocking_hooks().enter();
 }
 
 std::shared_ptr<const Kernel> kernel_for(const Node& node) {
@@ -32,14 +40,13 @@ void materialize(Storage& storage) {
   if (storage.data() == nullptr) storage.block = backend().allocator().allocate(storage.bytes);
 }
 
-void throw_fault(const Node& node, LayerName layer, const Fault& fault) {
+void throw_fault(const Node& node, const Fault& fault) {
   const std::vector<Layout> inputs = layouts_of(node.inputs);
   try {
-    node.op->raise_fault(inputs, node.attributes, fault.value);
+    if (node.op->raise_fault != nullptr) node.op->raise_fault(inputs, node.attributes, fault.value);
     fail<RuntimeError>("its kernel reported a fault");
   } catch (Error& error) {
     locate(error, node.op->name, node.op->inputs, inputs);
-    error.set_layer(layer);
     throw;
   }
 }

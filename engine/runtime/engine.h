@@ -14,6 +14,8 @@ class Plan;
 
 struct Engine {
   std::mutex mutex;
+  /// From `BlockingHooks::enter`, if the holder of the mutex has called it.
+  void* blocking_token = nullptr;
   Cache<Kernel> kernels{4096};
   Cache<Plan> plans{256};
   std::shared_ptr<const Plan> last_plan;
@@ -22,31 +24,33 @@ struct Engine {
 
 Engine& engine();
 
-/// Brackets slow work with the blocking hooks.
-class Blocking {
+/// Threads take turns in the engine, since one op already uses every core. The embedding
+/// language's lock is taken back only after this one is given up, so that nobody holds up the
+/// engine while waiting for it.
+class EngineLock {
  public:
-  explicit Blocking(bool is_slow = true)
-      : active_(is_slow && blocking_hooks().enter != nullptr),
-        token_(active_ ? blocking_hooks().enter() : nullptr) {}
-  ~Blocking() {
-    if (active_) blocking_hooks().leave(token_);
-  }
-  Blocking(const Blocking&) = delete;
-  Blocking& operator=(const Blocking&) = delete;
+  EngineLock();
+  ~EngineLock();
+  EngineLock(const EngineLock&) = delete;
+  EngineLock& operator=(const EngineLock&) = delete;
+
+  /// Leaves `Engine::mutex` for the caller to unlock.
+  void release() { unlocks_ = false; }
 
  private:
-  bool active_;
-  void* token_;
+  bool unlocks_ = true;
 };
 
-/// Threads take turns in the engine, since one op already uses every core.
-std::unique_lock<std::mutex> lock_engine();
+inline EngineLock lock_engine() { return {}; }
+
+/// Gives up the embedding language's lock for as long as the caller holds the engine's.
+void begin_slow_work();
 
 std::shared_ptr<const Kernel> kernel_for(const Node& node);
 
 /// Gives the storage memory if it has none.
 void materialize(Storage& storage);
 
-[[noreturn]] void throw_fault(const Node& node, LayerName layer, const Fault& fault);
+[[noreturn]] void throw_fault(const Node& node, const Fault& fault);
 
 }  // namespace sampan

@@ -15,14 +15,18 @@ constexpr std::size_t kMostNodes = 4096;
 Recorder::Recorder() : graph_{.buffers = {{.role = Buffer::Role::Scalars}}}, held_(1) {}
 
 Recorder::~Recorder() {
-  if (graph_.nodes.empty()) return;
   const std::scoped_lock lock(engine().mutex);
   reset(false);
 }
 
 Recorder& Recorder::of_this_thread() {
-  thread_local Recorder recorder;
-  return recorder;
+  // On the heap, where a forked child can still reach the recordings of the threads that it lacks.
+  thread_local const auto recorder = std::make_unique<Recorder>();
+  return *recorder;
+}
+
+void Recorder::prepare_for_op() {
+  if (graph_.nodes.size() >= kMostNodes || waiting_error_) flush(FlushReason::SizeLimit);
 }
 
 void Recorder::record(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
@@ -41,8 +45,6 @@ void Recorder::record(const Op& op, Tensors inputs, Tensors outputs, const Attri
   graph_.nodes.push_back(std::move(node));
   layers_.push_back(current_layer());
 }
-
-bool Recorder::is_full() const { return graph_.nodes.size() >= kMostNodes; }
 
 void Recorder::place(const Tensor& tensor, Operand& operand) {
   Storage& storage = *tensor.storage();
@@ -106,7 +108,7 @@ void Recorder::execute() {
     }
   }
 
-  const Blocking blocking;
+  begin_slow_work();
   try {
     // All memory is taken before any kernel runs, so that running out of it changes nothing.
     const std::shared_ptr<const Plan> plan = find_plan();
@@ -127,6 +129,7 @@ void Recorder::execute() {
     reset(false);
     throw;
   } catch (...) {
+    backend().take_fault();
     reset(false);
     throw;
   }
@@ -139,7 +142,12 @@ void Recorder::execute() {
   const Node culprit = graph_.nodes[fault->origin];
   const LayerName layer = layers_[fault->origin];
   reset(true);
-  throw_fault(culprit, layer, *fault);
+  try {
+    throw_fault(culprit, *fault);
+  } catch (Error& error) {
+    error.settle(layer);
+    throw;
+  }
 }
 
 void Recorder::blame_largest_result(Error& error) const {
@@ -147,7 +155,7 @@ void Recorder::blame_largest_result(Error& error) const {
     return node.outputs.empty() ? 0 : graph_.buffers[node.outputs[0].buffer].bytes;
   });
   locate(error, largest.op->name, largest.op->inputs, layouts_of(largest.inputs));
-  error.set_layer(layers_[largest.origin]);
+  error.settle(layers_[largest.origin]);
 }
 
 void Recorder::reset(bool has_run) {

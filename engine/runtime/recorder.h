@@ -19,12 +19,13 @@ class Recorder {
 
   static Recorder& of_this_thread();
 
+  /// Flushes a full recording, and throws an error that is waiting.
+  void prepare_for_op();
   /// No operand may be in another recording.
   void record(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes);
-  [[nodiscard]] bool is_full() const;
 
   /// Runs the recording and empties it, also on an error. An error met by another thread waits
-  /// for the owner's next flush.
+  /// for the owner's next op or flush.
   void flush(FlushReason reason);
 
  private:

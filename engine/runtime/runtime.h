@@ -52,9 +52,9 @@ void clear_caches();
 bool& force_eager();
 
 /// Lets an embedding language give up its own lock while the engine works or waits. `leave` gets
-/// what `enter` returned. The pairs may nest.
+/// what `enter` returned, unless that was null.
 struct BlockingHooks {
-  void* (*enter)() = nullptr;
+  void* (*enter)() = []() -> void* { return nullptr; };
   void (*leave)(void*) = nullptr;
 };
 BlockingHooks& blocking_hooks();

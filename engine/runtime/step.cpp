@@ -1,16 +1,45 @@
 #include "engine/runtime/step.h"
 
+#include <algorithm>
 #include <limits>
 #include <ranges>
 
+#include "engine/core/random.h"
+#include "engine/graph/dispatch.h"
 #include "engine/ops/copy.h"
 #include "engine/ops/history.h"
 #include "engine/runtime/recorder.h"
 
 namespace sampan {
+
+struct StepState {
+  struct EarlierGradient {
+    Tensor leaf;
+    Tensor gradient;
+    bool is_zero;
+  };
+
+  /// Whether a failure must put this tensor back as it was.
+  [[nodiscard]] bool protects(const Tensor& tensor) const {
+    return atomic && tensor.storage()->serial < first_serial;
+  }
+
+  bool atomic = false;
+  std::atomic<bool> is_open = true;
+  std::uint64_t first_serial = Storage::next_serial.load();
+  RandomState random = random_state();
+  std::vector<std::pair<Tensor, Tensor>> backups;
+  std::vector<EarlierGradient> gradients;
+};
+
 namespace {
 
-thread_local Step* innermost = nullptr;
+/// This thread's, from the outermost to the innermost.
+std::vector<std::shared_ptr<StepState>>& open_steps() {
+  thread_local std::vector<std::shared_ptr<StepState>> steps;
+  std::erase_if(steps, [](const auto& step) { return !step->is_open; });
+  return steps;
+}
 
 void flush() {
   const auto lock = lock_engine();
@@ -31,41 +60,51 @@ void flush_without_updates() {
   backend().take_fault();
 }
 
+void undo(const StepState& step) {
+  set_random_state(step.random);
+  for (const auto& [leaf, gradient, is_zero] : step.gradients | std::views::reverse) {
+    leaf.state().gradient = gradient;
+    leaf.state().gradient_is_zero = is_zero;
+  }
+  const Scoped eager(force_eager(), true);
+  for (const auto& [tensor, backup] : step.backups | std::views::reverse) {
+    // A backup is lost together with the write that it was to undo.
+    if (!backup.storage()->is_lost) assign(tensor, backup);
+  }
+}
+
 }  // namespace
 
-Step::Step(bool atomic)
-    : atomic_(atomic),
-      outer_(innermost),
-      first_serial_(Storage::next_serial.load()),
-      random_state_(random_state()) {
-  if (atomic_ && outer_ != nullptr) flush();
-  innermost = this;
+Step::Step(bool atomic) : state_(std::make_shared<StepState>()) {
+  state_->atomic = atomic;
+  if (atomic && is_open()) flush();
+  open_steps().push_back(state_);
 }
 
 Step::~Step() { abandon(); }
 
-Step* Step::current() { return innermost; }
+bool Step::is_open() { return !open_steps().empty(); }
 
 void Step::finish() {
-  if (innermost != this) fail<RuntimeError>("steps must close in order, on their own thread");
+  if (!is_open() || open_steps().back() != state_) {
+    fail<RuntimeError>("steps must close in order, on their own thread");
+  }
   try {
-    if (atomic_ || outer_ == nullptr) flush();
+    if (state_->atomic || open_steps().size() == 1) flush();
   } catch (...) {
     abandon();
     throw;
   }
-  open_ = false;
-  innermost = outer_;
-  backups_.clear();
+  open_steps().pop_back();
+  state_.reset();
 }
 
 void Step::abandon() noexcept {
-  if (!std::exchange(open_, false)) return;
-  for (Step** link = &innermost; *link != nullptr; link = &(*link)->outer_) {
-    if (*link != this) continue;
-    *link = outer_;
-    break;
-  }
+  const std::shared_ptr<StepState> state = std::move(state_);
+  if (!state) return;
+  const bool is_own = std::erase(open_steps(), state) > 0;
+  state->is_open = false;
+  if (!is_own) return;
   // The error that ended the step is the one to report, so later ones are dropped.
   const auto quietly = [](const auto& action) {
     try {
@@ -73,30 +112,31 @@ void Step::abandon() noexcept {
     } catch (...) {  // NOLINT(bugprone-empty-catch)
     }
   };
-  if (atomic_) {
+  if (state->atomic) {
     quietly(flush_without_updates);
-    quietly([&] { undo(); });
-  } else if (outer_ == nullptr) {
+    quietly([&] { undo(*state); });
+  } else if (!is_open()) {
     quietly(flush);
   }
 }
 
 void Step::before_write(const Tensor& tensor) {
-  if (!atomic_) {
-    if (outer_ != nullptr) outer_->before_write(tensor);
-  } else if (tensor.storage()->serial < first_serial_) {
-    const Tensor detached = tensor.detach();
-    backups_.emplace_back(detached, clone(detached));
+  const auto protects = [&](const auto& step) { return step->protects(tensor); };
+  if (std::ranges::none_of(open_steps(), protects)) return;
+  const Tensor detached = tensor.detach();
+  const Tensor backup = clone(detached);
+  for (const auto& step : open_steps()) {
+    if (protects(step)) step->backups.emplace_back(detached, backup);
   }
 }
 
-void Step::undo() {
-  set_random_state(random_state_);
-  const Scoped eager(force_eager(), true);
-  const auto backups = std::move(backups_);
-  for (const auto& [tensor, backup] : backups | std::views::reverse) {
-    // A backup is lost together with the write that it was to undo.
-    if (!backup.storage()->is_lost) assign(tensor, backup);
+void before_gradient_change(const Tensor& leaf) {
+  const TensorState& state = leaf.state();
+  for (const auto& step : open_steps()) {
+    // Holding a gradient that the step itself made would keep it out of the arena.
+    if (step->protects(leaf) && (!state.gradient.defined() || step->protects(state.gradient))) {
+      step->gradients.push_back({leaf, state.gradient, state.gradient_is_zero});
+    }
   }
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <utility>
-#include <vector>
+#include <memory>
 
-#include "engine/core/random.h"
 #include "engine/core/tensor.h"
 
 namespace sampan {
+
+struct StepState;
 
 /// While a step is open, this thread's ops are recorded, and run together as a plan. Steps nest,
 /// and must close in order on the thread that opened them.
@@ -18,8 +17,8 @@ namespace sampan {
 ///     step.finish();
 class Step {
  public:
-  /// An atomic step that fails leaves no trace in tensors that existed before it, nor in the random
-  /// state. An optimizer's update must be its last op.
+  /// An atomic step that fails leaves no trace in tensors that existed before it, in their
+  /// gradients or in the random state. An optimizer's update must be its last op.
   explicit Step(bool atomic = false);
   /// Abandons the step if it is still open.
   ~Step();
@@ -28,24 +27,19 @@ class Step {
 
   /// Runs what is left and closes the step. If that throws, the step is abandoned.
   void finish();
-  /// Closes the step after an error. What was recorded still runs, so tensors stay readable.
+  /// Closes the step after an error. What was recorded still runs, so tensors stay readable. On
+  /// another thread it only closes the step, and undoes nothing.
   void abandon() noexcept;
 
-  /// The innermost open step of this thread, or null.
-  static Step* current();
+  /// Whether this thread is inside a step.
+  static bool is_open();
 
-  /// Called before an op writes into an existing tensor, so that the write can be undone.
-  void before_write(const Tensor& tensor);
+  /// Called before an op writes into a tensor, so that the write can be undone.
+  static void before_write(const Tensor& tensor);
 
  private:
-  void undo();
-
-  bool atomic_;
-  bool open_ = true;
-  Step* outer_;
-  std::uint64_t first_serial_;
-  RandomState random_state_;
-  std::vector<std::pair<Tensor, Tensor>> backups_;
+  /// Shared with the opening thread, since a garbage collector may destroy a step on any other.
+  std::shared_ptr<StepState> state_;
 };
 
 }  // namespace sampan

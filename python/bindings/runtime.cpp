@@ -1,8 +1,10 @@
 #include "engine/runtime/runtime.h"
 
+#include <unistd.h>
+
 #include "engine/core/random.h"
 #include "engine/cpu/threads.h"
-#include "engine/runtime/backend.h"
+#include "engine/runtime/engine.h"
 #include "engine/runtime/step.h"
 #include "python/bindings/casters.h"
 
@@ -34,15 +36,28 @@ std::optional<std::string_view> enter_layer(std::optional<std::string_view> path
   return outer != nullptr ? std::optional<std::string_view>(*outer) : std::nullopt;
 }
 
+void* release_interpreter() { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; }
+
+/// At exit, Python before 3.14 ends a daemon thread here by unwinding its stack, which would abort
+/// the process at the first destructor. The thread sleeps instead, as in later versions.
+void reacquire_interpreter(void* state) {
+  struct SleepIfUnwound {
+    bool has_returned = false;
+    ~SleepIfUnwound() {
+      if (has_returned) return;
+      while (true) pause();
+    }
+  } guard;
+  PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+  guard.has_returned = true;
+}
+
 }  // namespace
 
 void bind_runtime(py::module_& module) {
-  blocking_hooks() = {
-      .enter = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; },
-      .leave =
-          [](void* state) {
-            if (state != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(state));
-          }};
+  blocking_hooks() = {.enter = release_interpreter, .leave = reacquire_interpreter};
+  // A daemon thread may be in the middle of a kernel when the libraries are torn down.
+  Py_AtExit([] { const std::scoped_lock wait_for_kernel(engine().mutex); });
 
   py::class_<Step>(module, "Step")
       .def(py::init<bool>())

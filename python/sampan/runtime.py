@@ -48,7 +48,7 @@ class step:
 
 
 class atomic_step(step):
-    """A step that, if it fails, leaves existing tensors and the random state as they were.
+    """A step that, if it fails, changes no existing tensor or gradient, nor the random state.
 
     The optimizer's update must be its last op.
     """
