@@ -1,0 +1,256 @@
+// Every kernel, forward and backward, at sizes that fill no vector evenly, on every instruction
+// set.
+
+#include <hwy/targets.h>
+
+#include <functional>
+#include <random>
+
+#include "engine/autograd/backward.h"
+#include "engine/core/random.h"
+#include "engine/ops/apply.h"
+#include "engine/ops/batch_norm.h"
+#include "engine/ops/convolution.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/gather.h"
+#include "engine/ops/loss.h"
+#include "engine/ops/matmul.h"
+#include "engine/ops/optimizer.h"
+#include "engine/ops/pooling.h"
+#include "engine/ops/random.h"
+#include "engine/ops/view.h"
+#include "engine/runtime/step.h"
+#include "tests/engine/support.h"
+
+namespace sampan {
+namespace {
+
+using Inputs = const std::vector<Tensor>&;
+
+struct Case {
+  std::string name;
+  std::vector<Shape> shapes;
+  std::function<Tensor(Inputs)> compute;
+  /// For what is undefined below zero.
+  bool is_positive = false;
+};
+using Cases = std::vector<Case>;
+
+/// Odd multiples of 1/128 in (-1, 1), which every float type holds exactly.
+Tensor sample(const Shape& shape, DType dtype, std::minstd_rand& random) {
+  Numbers numbers(element_count(shape));
+  for (double& number : numbers) number = (static_cast<double>(random() % 128) * 2 - 127) / 128;
+  return cast(from_host(DType::Float64, shape, numbers.data()), dtype);
+}
+
+/// Whole numbers in [0, count).
+Tensor indices(const Shape& shape, Dim count) {
+  std::minstd_rand random;
+  return cast((sample(shape, DType::Float64, random) + 1) / 2 * count, DType::Int64);
+}
+
+void add_elementwise(Cases& cases) {
+  for (const ElementwiseOp* op : elementwise_ops()) {
+    const std::string name(op->op.name);
+    const auto call = [op](std::vector<Value> operands) {
+      if (op->kind == ElementwiseKind::Choice) operands[0] = greater_than(operands[0], 0);
+      operands.resize(op->op.inputs.size());
+      return (*op)(std::span<const Value>(operands));
+    };
+    const std::vector<Shape> shapes{{29, 37}, {37}, {29, 1}};
+    const bool is_positive = name == "pow" || name == "log" || name.ends_with("sqrt");
+    cases.push_back(
+        {name, shapes, [=](Inputs x) { return call({x[0], x[1], x[2]}); }, is_positive});
+    cases.push_back({name + " of integers", shapes,
+                     [=](Inputs x) {
+                       const auto whole = [](const Tensor& y) {
+                         return cast(floor(y * 4) * 2 + 1, DType::Int32);
+                       };
+                       return call({whole(x[0]), whole(x[1]), whole(x[2])});
+                     },
+                     is_positive});
+  }
+}
+
+void add_movement(Cases& cases) {
+  for (std::size_t type = 0; type < kDTypeCount; ++type) {
+    const auto dtype = static_cast<DType>(type);
+    cases.push_back({text("cast, take and concat in ", dtype), {{7, 19}}, [=](Inputs x) {
+                       const Tensor y = cast(x[0] * 64 + 64, dtype);
+                       const Tensor joined = concat(std::array{y, slice(y, 1, -1, 0, -2)}, 1);
+                       return take(swap_axes(joined, 0, 1), indices({11}, 28), 0);
+                     }});
+  }
+  cases.push_back({"take_along_axis", {{5, 7, 3}}, [](Inputs x) {
+                     return take_along_axis(x[0], indices({5, 9, 1}, 7), 1);
+                   }});
+  cases.push_back({"assign", {{131, 257}, {129}}, [](Inputs x) {
+                     Tensor y = clone(x[0]);
+                     assign(slice(y, 1, 0, 257, 2), x[1]);
+                     return y;
+                   }});
+  cases.push_back({"dropout", {{33, 1001}}, [](Inputs x) {
+                     return dropout(x[0], x[0].shape(), 0.3, 2) + uniform({1001}, DType::Float64);
+                   }});
+}
+
+void add_reductions(Cases& cases) {
+  for (const Shape& shape : {Shape{3, 5, 7}, {67, 3, 199}}) {
+    for (const Axes& axes : {Axes{0}, {1}, {2}, {0, 2}, {0, 1, 2}}) {
+      cases.push_back({text("reductions of ", shape, " over ", axes), {shape}, [=](Inputs x) {
+                         const Tensor whole = cast(x[0] * 128, DType::Int16);
+                         return sum(x[0], axes) + mean(x[0], axes) + max(x[0], axes) -
+                                min(x[0], axes) * 2 + (sum(whole, axes) + max(whole, axes)) / 128;
+                       }});
+      if (axes.size() > 1) continue;
+      cases.push_back({text("positions in ", shape, " along ", axes), {shape}, [=](Inputs x) {
+                         return argmax(x[0], axes[0]) * 2 - argmin(x[0], axes[0]);
+                       }});
+    }
+  }
+}
+
+void add_products(Cases& cases) {
+  cases.push_back({"linear", {{3, 35, 19}, {19, 13}, {13}}, [](Inputs x) {
+                     return relu(matmul(x[0], x[1]) + x[2]);
+                   }});
+  cases.push_back({"batched matmul", {{3, 1, 7, 5}, {2, 7, 9}}, [](Inputs x) {
+                     return matmul(swap_axes(x[0], -1, -2), x[1]);
+                   }});
+  cases.push_back({"empty matmul", {{3, 0}, {0, 5}}, [](Inputs x) { return matmul(x[0], x[1]); }});
+  const Window strided{
+      .stride = {2, 1}, .dilation = {1, 2}, .pad_before = {1, 0}, .pad_after{2, 1}};
+  for (const Dim groups : {1, 3, 9}) {
+    for (const Window& window : {Window{.pad_same = 1}, strided}) {
+      cases.push_back({text("conv2d in ", groups, " groups at stride ", window.stride[0]),
+                       {{3, 9, 11, 7}, {9, 9 / groups, 3, 3}, {9}},
+                       [=](Inputs x) { return relu(conv2d(x[0], x[1], x[2], window, groups)); }});
+    }
+  }
+}
+
+void add_layers(Cases& cases) {
+  const Window padded{.stride = {2, 2}, .pad_before = {1, 1}, .pad_after = {1, 1}, .ceil_mode = 1};
+  for (const Dim size : {3, 19, 67}) {
+    const Shape images{3, size, 13, 11};
+    for (const PoolingOptions& options : {PoolingOptions{.window = padded, .size = {3, 3}},
+                                          PoolingOptions{.size = {5, 3}, .adaptive = 1}}) {
+      cases.push_back(
+          {text("pooling of ", images, " by ", options.size[0]), {images}, [=](Inputs x) {
+             const auto [maxima, places] = max_pool2d(x[0], options);
+             return maxima + avg_pool2d(x[0], options) + places / 128;
+           }});
+    }
+    cases.push_back(
+        {text("batch_norm of ", images), {images, {size}, {size}, images}, [](Inputs x) {
+           const BatchNormState state{x[1], x[2], zeros_like(x[1]), zeros_like(x[1])};
+           const Tensor normalized = batch_norm(x[0], state, true, 0.9, 1e-5);
+           return relu(normalized + copy(x[3], x[3].dtype(), {0, 2, 3, 1}));
+         }});
+    cases.push_back({text("cross_entropy of ", size), {{101, size}, {size}}, [=](Inputs x) {
+                       Tensor losses = cross_entropy(x[0] * 5, indices({101}, size), x[1], 1).first;
+                       require_finite(losses);
+                       return losses;
+                     }});
+  }
+}
+
+void add_updates(Cases& cases) {
+  for (const UpdateRule rule :
+       {UpdateRule::Sgd, UpdateRule::Momentum, UpdateRule::Nesterov, UpdateRule::Adam}) {
+    cases.push_back({text("update rule ", static_cast<int>(rule)), {{9001}, {3}}, [=](Inputs x) {
+                       const NoGradients no_gradients;
+                       std::vector<Update> updates;
+                       updates.reserve(x.size());
+                       for (const Tensor& y : x) {
+                         updates.push_back({clone(y), sin(y * 9), initial_state(rule, y)});
+                       }
+                       for (int i = 0; i < 2; ++i) {
+                         update_parameters(rule, {0.1, 0.5, 0.01, 0.02, 0.9, 0.99, 1e-3}, updates);
+                       }
+                       return concat(std::array{updates[0].parameter, updates[1].parameter}, 0);
+                     }});
+  }
+}
+
+/// The result, and then the gradient of each input that has one.
+std::vector<Numbers> evaluate(const Case& test, DType dtype, bool eager) {
+  std::minstd_rand random;
+  set_random_state({});
+  std::vector<Tensor> inputs;
+  for (const Shape& shape : test.shapes) {
+    const Tensor values = sample(shape, dtype, random);
+    inputs.push_back(leaf(test.is_positive ? abs(values) : values));
+  }
+  const Scoped mode(force_eager(), eager);
+  Step step;
+  const Tensor result = test.compute(inputs);
+  if (requires_gradient(result)) backward(result, sample(result.shape(), dtype, random));
+  step.finish();
+  std::vector<Numbers> numbers{numbers_in(result)};
+  for (const Tensor& input : inputs) {
+    if (gradient_of(input).defined()) numbers.push_back(numbers_in(gradient_of(input)));
+  }
+  return numbers;
+}
+
+void expect_close(const std::vector<Numbers>& actual, const std::vector<Numbers>& expected,
+                  double tolerance) {
+  ASSERT_EQ(actual.size(), expected.size());
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    EXPECT_TRUE(are_close(actual[i], expected[i], tolerance)) << "result " << i;
+  }
+}
+
+struct Kernels : testing::Test {
+  Kernels() {
+    for (const auto add_cases :
+         {add_elementwise, add_movement, add_reductions, add_products, add_layers, add_updates}) {
+      add_cases(cases);
+    }
+  }
+  ~Kernels() override { use_target(0); }
+
+  /// Zero gives the choice back to Highway.
+  static void use_target(std::int64_t target) {
+    hwy::SetSupportedTargetsForTest(target);
+    clear_caches();
+  }
+
+  Cases cases;
+};
+
+TEST_F(Kernels, AgreeAcrossPrecisionsInstructionSetsAndFusion) {
+  std::vector<std::vector<Numbers>> references;
+  references.reserve(cases.size());
+  for (const Case& test : cases) references.push_back(evaluate(test, DType::Float64, true));
+
+  const std::int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
+  ASSERT_NE(targets, 0);
+  for (std::int64_t left = targets; left != 0; left &= left - 1) {
+    const std::int64_t target = left & -left;
+    use_target(target);
+    for (std::size_t i = 0; i < cases.size(); ++i) {
+      for (const bool eager : {true, false}) {
+        SCOPED_TRACE(text(cases[i].name, " on ", hwy::TargetName(target), eager ? ", eager" : ""));
+        // Cases on integers compute in float32 whatever their inputs' type.
+        const bool is_single = cases[i].name.ends_with("integers");
+        expect_close(evaluate(cases[i], DType::Float64, eager), references[i],
+                     is_single ? 1e-6 : 1e-12);
+        expect_close(evaluate(cases[i], DType::Float32, eager), references[i], 1e-5);
+      }
+    }
+  }
+}
+
+TEST_F(Kernels, AllHaveACase) {
+  for (const Op* op : all_ops()) calls_of(*op) = 0;
+  for (const Case& test : cases) evaluate(test, DType::Float32, true);
+  for (const Op* op : all_ops()) {
+    if (op->is(kView) || op->name == "fused_elementwise") continue;
+    EXPECT_GT(calls_of(*op), 0) << op->name;
+  }
+}
+
+}  // namespace
+}  // namespace sampan
