@@ -7,7 +7,8 @@ execute_process(
   OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(pybind11 CONFIG REQUIRED)
-find_program(PATCHELF patchelf REQUIRED NO_CACHE)
+cmake_path(GET Python_EXECUTABLE PARENT_PATH python_programs)
+find_program(PATCHELF patchelf HINTS "${python_programs}" REQUIRED NO_CACHE)
 
 set(package "${PROJECT_BINARY_DIR}/sampan")
 file(GLOB binding_sources CONFIGURE_DEPENDS python/bindings/*.cpp)
