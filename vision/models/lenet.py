@@ -1,9 +1,8 @@
 """LeNet (LeCun et al., 1998), for 28 x 28 grey images."""
 
-from sampan.tensor.tensor import Tensor
-
 import sampan
 from sampan import nn
+from sampan.tensor.tensor import Tensor
 
 
 class LeNet(nn.Layer):

@@ -4,10 +4,9 @@ Komodakis, 2016), with the stride on the 3 x 3 convolution."""
 from collections.abc import Callable
 from typing import Any
 
-from sampan.tensor.tensor import Tensor
-
 import sampan
 from sampan import nn
+from sampan.tensor.tensor import Tensor
 
 _BLOCKS_PER_STAGE = {
     18: (2, 2, 2, 2),
@@ -67,11 +66,11 @@ class BasicBlock(nn.Layer):
         self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.relu(self.bn1(self.conv1(x)))
+        out = self.relu(self.bn1(self.conv1(x)))
         out = self.bn2(self.conv2(out))
         shortcut = x if self.downsample is None else self.downsample(x)
-        out = self.relu(out + shortcut)
-        return out
+        result: Tensor = self.relu(out + shortcut)
+        return result
 
 
 class BottleneckBlock(nn.Layer):
@@ -104,12 +103,12 @@ class BottleneckBlock(nn.Layer):
         self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.relu(self.bn1(self.conv1(x)))
+        out = self.relu(self.bn1(self.conv1(x)))
         out = self.relu(self.bn2(self.conv2(out)))
         out = self.bn3(self.conv3(out))
         shortcut = x if self.downsample is None else self.downsample(x)
-        out = self.relu(out + shortcut)
-        return out
+        result: Tensor = self.relu(out + shortcut)
+        return result
 
 
 Block = type[BasicBlock] | type[BottleneckBlock]
@@ -173,13 +172,13 @@ class ResNet(nn.Layer):
         return nn.Sequential(*layers)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.maxpool(self.relu(self.bn1(self.conv1(x))))
-        x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
+        stem = self.maxpool(self.relu(self.bn1(self.conv1(x))))
+        out: Tensor = self.layer4(self.layer3(self.layer2(self.layer1(stem))))
         if self.with_pool:
-            x = self.avgpool(x)
+            out = self.avgpool(out)
         if self.num_classes > 0:
-            x = self.fc(sampan.flatten(x, 1))
-        return x
+            out = self.fc(sampan.flatten(out, 1))
+        return out
 
 
 def _resnet(block: Block, depth: int, pretrained: bool, **kwargs: Any) -> ResNet:
