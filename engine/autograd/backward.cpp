@@ -87,11 +87,6 @@ class Driver {
     GradientContext context(pending.node, incoming);
     try {
       if (node.op->gradient_rule == nullptr) fail<RuntimeError>("this op has no gradient rule");
-      if (node.released) {
-        fail<RuntimeError>(
-            "an earlier backward pass released what its gradient needs; pass retain_graph=True "
-            "to that pass");
-      }
       node.op->gradient_rule(context);
     } catch (RuntimeError& error) {
       locate(error, node.op->name, node.op->inputs, node.inputs);

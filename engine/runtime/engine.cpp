@@ -13,15 +13,15 @@ Engine& engine() {
 }
 
 EngineLock::EngineLock() {
-  if (engine().mutex.try_lock()) return;
+  if (engine_.mutex.try_lock()) return;
   void* token = blocking_hooks().enter();
-  engine().mutex.lock();
-  engine().blocking_token = token;
+  engine_.mutex.lock();
+  engine_.blocking_token = token;
 }
 
 EngineLock::~EngineLock() {
-  void* token = std::exchange(engine().blocking_token, nullptr);
-  if (unlocks_) engine().mutex.unlock();
+  void* token = std::exchange(engine_.blocking_token, nullptr);
+  engine_.mutex.unlock();
   if (token != nullptr) blocking_hooks().leave(token);
 }
 

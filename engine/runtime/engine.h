@@ -34,11 +34,8 @@ class EngineLock {
   EngineLock(const EngineLock&) = delete;
   EngineLock& operator=(const EngineLock&) = delete;
 
-  /// Leaves `Engine::mutex` for the caller to unlock.
-  void release() { unlocks_ = false; }
-
  private:
-  bool unlocks_ = true;
+  Engine& engine_ = engine();
 };
 
 inline EngineLock lock_engine() { return {}; }

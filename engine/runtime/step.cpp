@@ -37,7 +37,8 @@ namespace {
 /// This thread's, from the outermost to the innermost.
 std::vector<std::shared_ptr<StepState>>& open_steps() {
   thread_local std::vector<std::shared_ptr<StepState>> steps;
-  std::erase_if(steps, [](const auto& step) { return !step->is_open; });
+  // Another thread can only mark a step as closed.
+  if (!steps.empty()) std::erase_if(steps, [](const auto& step) { return !step->is_open; });
   return steps;
 }
 

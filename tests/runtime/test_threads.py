@@ -70,6 +70,22 @@ def test_threads_share_tensors_and_lose_no_gradient(run_script):
     assert run_script(script) == "200.0 200.0"
 
 
+def test_backward_through_one_history_on_several_threads_raises_or_adds(run_script):
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        weight = sampan.ones([200, 200])
+        weight.stop_gradient = False
+        with ThreadPoolExecutor(3) as pool:
+            roots = ((weight @ weight).sum() for _ in range(100))
+            passes = [pool.submit(root.backward) for root in roots for _ in range(3)]
+        errors = [str(each.exception()) for each in passes if each.exception()]
+        assert all("retain_graph" in error for error in errors)
+        print(weight.grad.mean().item() / 400 + len(errors))
+    """
+    assert run_script(script) == "300.0"
+
+
 @pytest.mark.parametrize("planned", [False, True])
 def test_python_threads_run_while_the_engine_works(planned):
     x = sampan.ones([500, 500])
