@@ -30,7 +30,7 @@ std::atomic<int>& budget() {
 
 /// OpenMP's threads do not exist in a forked child, and waiting for them would hang it.
 [[maybe_unused]] const int fork_guard =
-    pthread_atfork([] { lock_engine().release(); }, [] { engine().mutex.unlock(); },
+    pthread_atfork([] { engine().mutex.lock(); }, [] { engine().mutex.unlock(); },
                    [] {
                      engine().mutex.unlock();
                      set_thread_count(1);

@@ -49,6 +49,12 @@ Tensor GradientContext::result(std::size_t index) const {
 }
 
 Tensor GradientContext::unpack(Saved operand, std::string_view name, const Edge& edge) const {
+  // Checked at each read, since another thread's pass may end while this rule is running.
+  if (node_->released) {
+    fail<RuntimeError>(
+        "an earlier backward pass released what its gradient needs; pass retain_graph=True to "
+        "that pass");
+  }
   const auto saved = std::ranges::find(node_->saved, operand, &GradientNode::SavedTensor::operand);
   if (saved == node_->saved.end()) return {};
   if (saved->version != saved->tensor.storage()->version) {
