@@ -94,7 +94,13 @@ Tensor ElementwiseOp::operator()(std::span<const Value> operands) const {
   DType dtype = common_type(operands.subspan(kind == ElementwiseKind::Choice ? 1 : 0));
   if (kind == ElementwiseKind::Real && !is_floating(dtype)) dtype = DType::Float32;
   InlineVector<Tensor, kMaxArity> inputs;
-  for (const Value& operand : operands) inputs.push_back(operand.operand(dtype));
+  // A half-precision tensor must equal the number that it was made from.
+  const bool rounds =
+      kind == ElementwiseKind::Test && is_floating(dtype) && dtype != compute_type(dtype);
+  for (const Value& operand : operands) {
+    const Tensor input = operand.operand(dtype);
+    inputs.push_back(rounds && !operand.is_tensor() ? cast(input, dtype) : input);
+  }
   return apply(op, inputs, {static_cast<std::int64_t>(dtype)})[0];
 }
 

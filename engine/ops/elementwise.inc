@@ -17,23 +17,26 @@ BINARY(multiply, Number, a * b, g * b, g * a)
 BINARY(divide, Real, a / b, g / b, -g * (a / b) / b)
 BINARY(pow, Number, power(a, b),
        where(equal(b, 0), 0, g * b * pow(a, b - 1)), where(equal(a, 0), 0, g * y * log(a)))
-// A tie gives the gradient to the second operand, as in Paddle.
+// At ties, bounds and other corners, the gradients are Paddle's.
 BINARY(maximum, Number, larger(a, b),
-       where(greater_than(a, b), g, 0), where(greater_than(a, b), 0, g))
-BINARY(minimum, Number, smaller(a, b), where(less_than(a, b), g, 0), where(less_than(a, b), 0, g))
+       where(equal(a, b), g / 2, where(less_than(a, b), 0, g)),
+       where(equal(a, b), g / 2, where(less_than(b, a), 0, g)))
+BINARY(minimum, Number, smaller(a, b),
+       where(equal(a, b), g / 2, where(less_than(b, a), 0, g)),
+       where(equal(a, b), g / 2, where(less_than(a, b), 0, g)))
 TERNARY(multiply_add, Number, a * b + c, g * b, g * a, g)
 TERNARY(lerp, Real, a + (b - a) * c, g - g * c, g * c, g * (b - a))
 TERNARY(clip, Number, smaller(larger(a, b), c),
-        where(logical_and(greater_than(a, b), less_than(a, c)), g, 0),
-        where(logical_and(less_equal(a, b), less_than(b, c)), g, 0),
-        where(greater_equal(maximum(a, b), c), g, 0))
+        where(logical_and(greater_equal(a, b), less_equal(a, c)), g, 0),
+        where(logical_and(less_than(a, b), less_equal(b, c)), g, 0),
+        where(greater_than(maximum(a, b), c), g, 0))
 TERNARY(where, Choice, select(a != 0, b, c), none, where(a, g, 0), where(a, 0, g))
 
 UNARY(neg, Number, -a, -g)
 UNARY(abs, Number, magnitude(a), g * sign(a))
 UNARY(sign, Number, select(a > 0, 1, select(a < 0, -1, a)), zeros_like(g))
 UNARY(square, Number, a * a, g * a * 2)
-UNARY(floor, Real, round_down(a), zeros_like(g))
+UNARY(floor, Number, round_down(a), zeros_like(g))
 UNARY(sqrt, Real, root(a), g / (y * 2))
 UNARY(rsqrt, Real, 1 / root(a), g * y * y * y * -0.5)
 UNARY(exp, Real, exponential(a), g * y)
@@ -45,8 +48,10 @@ UNARY(erf, Real, error_function(a), g * exp(-square(a)) * 1.1283791670955126)
 // Each activation passes NaN on, so that a diverged network cannot show a finite loss.
 UNARY(relu, Number, select(a <= 0, 0, a), relu_grad(g, y))
 BINARY(relu_grad, Number, select(b > 0, a, 0), relu_grad(g, b), zeros_like(g))
-BINARY(leaky_relu, Real, select(a > 0, a, a * b),
-       where(greater_than(a, 0), g, g * b), where(greater_than(a, 0), 0, g * a))
+UNARY(relu6, Number, select(a <= 0, 0, select(a >= 6, 6, a)),
+      where(less_than(y, 6), relu_grad(g, y), 0))
+BINARY(leaky_relu, Real, select(a < 0, a * b, a),
+       where(less_than(a, 0), g * b, g), where(less_than(a, 0), g * a, 0))
 UNARY(sigmoid, Real, 1 / (1 + exponential(-a)), g * y * (1 - y))
 UNARY(tanh, Real, hyperbolic_tangent(a), g * (1 - square(y)))
 

@@ -69,7 +69,8 @@ Tensor take(const Tensor& x, const Tensor& index, std::int64_t axis) {
   Shape shape = x.shape();
   shape.erase(at);
   for (std::size_t i = 0; i < index.rank(); ++i) shape.insert(at + i, index.shape()[i]);
-  return reshape(picked, shape);
+  // A zero in the shape would otherwise copy the size of an unrelated axis.
+  return reshape(picked.count() == 0 ? flatten(picked, 0, -1) : picked, shape);
 }
 
 }  // namespace sampan

@@ -37,6 +37,8 @@ HWY_INLINE Pack<T> round_down(Pack<T> a) {
   return hn::Floor(a.lanes);
 }
 
+HWY_INLINE Pack<std::int64_t> round_down(Pack<std::int64_t> a) { return a; }
+
 HWY_INLINE Pack<float> exponential(Pack<float> a) {
   const Pack<float> bounded = smaller(larger(a, Pack(-110.0F)), Pack(100.0F));
   return select(is_nan(a), a, hn::Exp(Pack<float>::Tag(), bounded.lanes));

@@ -94,6 +94,8 @@ class TruncatedNormal(Initializer):
     name: str | None = None
 
     def values(self, shape: list[int], dtype: DType) -> Tensor:
+        if not self.std > 0:
+            raise ValueError(f"TruncatedNormal: std must be positive, not {self.std}")
         low, high = (math.erf((end - self.mean) / self.std / 2**0.5) for end in (self.a, self.b))
         if not high - low > 2e-3:
             raise ValueError(f"{self} keeps under a thousandth of its draws; widen a and b")

@@ -16,7 +16,7 @@ _STATE_VERSION = 1
 
 def checked(name: str, value: Any, below: float = math.inf) -> float:
     """Return a setting as a float, if it lies in [0, below)."""
-    if isinstance(value, str | Iterable) and not isinstance(value, Tensor):
+    if not hasattr(value, "__float__"):
         raise TypeError(f"{name} must be a number, not a {type(value).__name__}")
     if not 0 <= float(value) < below:
         raise ValueError(f"{name} must be at least 0 and below {below}, not {value}")

@@ -6,7 +6,10 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
+import numpy as np
+
 from sampan import _engine
+from sampan.framework.dtype import DType
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,8 +23,10 @@ Integers: TypeAlias = int | Sequence[SupportsIndex] | _engine.TensorBase
 def integers(values: Any) -> list[int]:
     """Return a shape or a set of axes, given as one integer, a sequence or a tensor, as a list."""
     if isinstance(values, _engine.TensorBase):
-        values = _engine.to_numpy(values, True).reshape(-1)
-    if not isinstance(values, Iterable):
+        values = _engine.to_numpy(values, True)
+    if isinstance(values, np.ndarray):
+        values = values.reshape(-1)
+    elif not isinstance(values, Iterable):
         values = [values]
     return [operator.index(value) for value in values]
 
@@ -40,6 +45,11 @@ def resolve_axis(op: str, x: Tensor, axis: int) -> int:
     if not -x.ndim <= axis < x.ndim:
         raise op_error(op, f"axis {axis} is out of range for {x.ndim} axes", x=x)
     return axis % x.ndim
+
+
+def widened(x: Tensor) -> Tensor:
+    """Return x in float32 or float64, so that long sums neither overflow nor lose their digits."""
+    return x if x.dtype is DType.float64 else x.astype(DType.float32)
 
 
 def op_error(

@@ -30,9 +30,11 @@ def _from_array(array: NDArray[Any]) -> Tensor:
 
 
 def _has_own_type(data: Any) -> bool:
+    if not isinstance(data, list | tuple):
+        return hasattr(data, "__array__")
     while isinstance(data, list | tuple) and data:
         data = data[0]
-    return hasattr(data, "__array__")
+    return isinstance(data, _engine.TensorBase)
 
 
 def to_tensor(
@@ -40,7 +42,8 @@ def to_tensor(
 ) -> Tensor:
     """Copy a number, nested lists, an array or a tensor into a new tensor without history.
 
-    Arrays keep their type. Python floats take the default float type, and Python integers int64.
+    Arrays and tensors keep their type. Python floats, and lists of floats or of float arrays, take
+    the default float type. Python integers take int64.
     """
     if place is not None:
         check_place(place)
@@ -49,7 +52,7 @@ def to_tensor(
     else:
         array = np.asarray(data)
         tensor = _from_array(array)
-        if dtype is None and array.dtype == np.float64 and not _has_own_type(data):
+        if dtype is None and array.dtype.kind == "f" and not _has_own_type(data):
             dtype = as_dtype(None)
     if dtype is not None:
         tensor = _engine.cast(tensor, as_dtype(dtype))

@@ -1,8 +1,10 @@
-"""NumPy's indexing. Integers, slices, None and `...` give views; arrays and masks give copies."""
+"""Indexing. Integers, slices, None and `...` give views; arrays and masks give copies.
+
+The rules are NumPy's, except that integers apply first, as in Paddle: x[0, :, i] is x[0][:, i].
+"""
 
 from __future__ import annotations
 
-import math
 import operator
 import sys
 from typing import TYPE_CHECKING, Any
@@ -28,6 +30,8 @@ def _parse(index: Any) -> list[Any]:
             item = to_tensor(item)
         elif not (item is None or item is ... or isinstance(item, slice | _engine.TensorBase)):
             item = operator.index(item)
+            if abs(item) > sys.maxsize:
+                raise op_error("index", f"{item} is out of range for any axis", IndexError)
         items.append(item)
     return items
 
@@ -77,6 +81,8 @@ def _apply_views(x: Tensor, items: list[Any]) -> tuple[Tensor, dict[int, Tensor]
         elif item is None or isinstance(item, slice):
             x = _engine.unsqueeze(x, axis) if item is None else _slice(x, axis, item)
             axis += 1
+        elif item.ndim == 0 and not _is_mask(item):
+            x = _engine.take(x, item, axis)
         else:
             if _is_mask(item) and item.ndim == 0:
                 x, item = _engine.unsqueeze(x, axis), item.reshape([1])
@@ -91,13 +97,17 @@ def _pick(x: Tensor, items: list[Any]) -> Tensor:
     if not arrays:
         return x
     axes = list(arrays)
-    # NumPy puts the picked axes first if anything stands between the arrays and integers.
-    places = [i for i, item in enumerate(items) if _is_array(item) or isinstance(item, int)]
-    at = axes[0] if places[-1] - places[0] == len(places) - 1 else 0
+    # The picked axes come first if another stands between them.
+    at = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
     others = [axis for axis in range(x.ndim) if axis not in arrays]
     joined = x.transpose(others[:at] + axes + others[at:]).flatten(at, at + len(axes) - 1)
     if len(axes) == 1:
         return _engine.take(joined, arrays[axes[0]], at)
+    try:
+        np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    except ValueError:
+        shapes = " and ".join(str(array.shape) for array in arrays.values())
+        raise op_error("index", f"indices {shapes} do not broadcast", IndexError, x=x) from None
     flat: Any = 0
     for axis, array in arrays.items():
         # The lookup checks the range and resolves negative positions.
@@ -107,7 +117,7 @@ def _pick(x: Tensor, items: list[Any]) -> Tensor:
 
 def get_item(x: Tensor, index: Any) -> Tensor:
     """Return x[index]."""
-    if type(index) is int and x.ndim > 0:
+    if type(index) is int and abs(index) <= sys.maxsize and x.ndim > 0:
         return _engine.select(x, 0, index)
     picked = _pick(x, _parse(index))
     return _engine.squeeze(x, []) if picked is x else picked
@@ -129,7 +139,7 @@ def set_item(x: Tensor, index: Any, value: Any) -> None:
         values = _engine.full([], value, x.dtype) if is_number else _fit(value, written.ndim)
         values = values.astype(x.dtype).broadcast_to(written.shape).flatten()
         if written.size > 0:
-            sources = np.full(math.prod(x.shape), -1)
+            sources = np.full(x.size, -1)
             sources[written.ravel()] = np.arange(written.size)
             source = to_tensor(sources.reshape(x.shape))
             _engine.assign(x, _engine.where(source >= 0, _engine.take(values, source, 0), x))

@@ -15,17 +15,22 @@ if TYPE_CHECKING:
     from sampan.tensor.tensor import Tensor
 
 
+def _copied(operand: Any) -> Any:
+    return _engine.clone(operand) if isinstance(operand, _engine.TensorBase) else operand
+
+
 def _update(op: Callable[..., Tensor], x: Tensor, *operands: Any) -> Tensor:
-    # The op's gradient may need the values that are about to be overwritten.
+    # The op's gradient may need values that are about to be overwritten: x, or any view of it.
     tracked = _engine.gradients_enabled() and any(
         isinstance(operand, _engine.TensorBase) and _engine.requires_gradient(operand)
         for operand in (x, *operands)
     )
-    before = _engine.clone(x) if tracked else x
-    result = op(before, *(before if operand is x else operand for operand in operands))
+    result = op(*map(_copied, (x, *operands))) if tracked else op(x, *operands)
     if result.dtype in FLOATS and x.dtype not in FLOATS:
         problem = f"a {result.dtype.name} result cannot be written into {x.dtype.name}"
         raise op_error(f"{op.__name__}_", problem, TypeError, x=x)
+    if _engine.shape(result) != _engine.shape(x):
+        raise op_error(f"{op.__name__}_", "the result does not fit in x", x=x, result=result)
     _engine.assign(x, result)
     return x
 

@@ -1,4 +1,7 @@
-"""Changes of shape and type, joins and lookups. A change of shape is a view where it can be."""
+"""Changes of shape and type, joins and lookups. A change of shape is a view where it can be.
+
+After a list of sizes or axes, `name` is a keyword, so that `x.reshape(-1, 4)` cannot drop its 4.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,7 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     return _engine.clone(x) if wanted is x.dtype else _engine.cast(x, wanted)
 
 
-def reshape(x: Tensor, shape: Integers, name: str | None = None) -> Tensor:
+def reshape(x: Tensor, shape: Integers, *, name: str | None = None) -> Tensor:
     """Regroup the elements. In `shape`, -1 takes what is left and 0 keeps that axis's size."""
     return _engine.reshape(x, integers(shape))
 
@@ -40,19 +43,19 @@ def transpose(x: Tensor, perm: Sequence[int], name: str | None = None) -> Tensor
     return _engine.transpose(x, perm)
 
 
-def squeeze(x: Tensor, axis: Integers | None = None, name: str | None = None) -> Tensor:
+def squeeze(x: Tensor, axis: Integers | None = None, *, name: str | None = None) -> Tensor:
     """Drop the axes of size one, or those among `axis`."""
     return _engine.squeeze(x, axes_of(x, axis))
 
 
-def unsqueeze(x: Tensor, axis: Integers, name: str | None = None) -> Tensor:
+def unsqueeze(x: Tensor, axis: Integers, *, name: str | None = None) -> Tensor:
     """Insert an axis of size one at each position in turn."""
     for position in integers(axis):
         x = _engine.unsqueeze(x, position)
     return x
 
 
-def broadcast_to(x: Tensor, shape: Integers, name: str | None = None) -> Tensor:
+def broadcast_to(x: Tensor, shape: Integers, *, name: str | None = None) -> Tensor:
     """Repeat along new axes and those of size one, without copying. -1 keeps an axis's size."""
     return _engine.broadcast_to(x, integers(shape))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import TYPE_CHECKING
 
 from sampan import _engine
@@ -38,12 +39,12 @@ def pow(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
 
 
 def maximum(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """Return the larger of each pair. NaN wins."""
+    """Return the larger of each pair. NaN wins, and a tie shares the gradient."""
     return _engine.maximum(x, y)
 
 
 def minimum(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """Return the smaller of each pair. NaN wins."""
+    """Return the smaller of each pair. NaN wins, and a tie shares the gradient."""
     return _engine.minimum(x, y)
 
 
@@ -120,9 +121,11 @@ def lerp(x: Tensor, y: Operand, weight: Operand, name: str | None = None) -> Ten
 def clip(
     x: Tensor, min: Operand | None = None, max: Operand | None = None, name: str | None = None
 ) -> Tensor:
-    """Limit each element to [min, max]. None leaves that side open."""
+    """Limit each element to [min, max]. None leaves that side open. A bound passes gradients."""
     if isinstance(min, int | float) and isinstance(max, int | float) and min > max:
         raise op_error("clip", f"min, {min}, is above max, {max}", x=x)
+    if x.is_floating_point():
+        return _engine.clip(x, -inf if min is None else min, inf if max is None else max)
     if min is None:
         return _engine.clone(x) if max is None else _engine.minimum(x, max)
     return _engine.maximum(x, min) if max is None else _engine.clip(x, min, max)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sampan import _engine
-from sampan.framework.dtype import DType, DTypeLike, as_dtype
+from sampan.framework.dtype import FLOATS, DType, DTypeLike, as_dtype
 from sampan.framework.random import draw_seed
-from sampan.tensor.arguments import Integers, Operand, integers
+from sampan.tensor.arguments import Integers, Operand, integers, op_error
 from sampan.tensor.creation import to_tensor
 
 if TYPE_CHECKING:
@@ -25,12 +25,14 @@ def rand(shape: Integers, dtype: DTypeLike | None = None, name: str | None = Non
 def uniform(
     shape: Integers,
     dtype: DTypeLike | None = None,
-    min: float = -1.0,
+    min: float = 0.0,
     max: float = 1.0,
     *,
     name: str | None = None,
 ) -> Tensor:
     """Draw evenly between `min` and `max`."""
+    if min > max:
+        raise op_error("uniform", f"min, {min}, is above max, {max}")
     return _engine.multiply_add(rand(shape, dtype), max - min, min)
 
 
@@ -42,12 +44,15 @@ def randn(shape: Integers, dtype: DTypeLike | None = None, name: str | None = No
 def normal(
     mean: Operand = 0.0, std: Operand = 1.0, shape: Integers | None = None, name: str | None = None
 ) -> Tensor:
-    """Draw from a normal distribution. Where `mean` or `std` is a tensor, it gives the shape."""
-    shapes = [value.shape for value in (mean, std) if not isinstance(value, int | float)]
-    if shape is None and not shapes:
-        raise ValueError("normal: give a shape, or a tensor as the mean or std")
-    sizes = np.broadcast_shapes(*shapes, () if shape is None else integers(shape))
-    return _engine.multiply_add(randn(sizes), std, mean)
+    """Draw from a normal distribution. A tensor as `mean` or `std` gives the shape and type."""
+    if all(np.isscalar(value) for value in (mean, std)):
+        if shape is None:
+            raise ValueError("normal: give a shape, or a tensor as the mean or std")
+        return _engine.multiply_add(randn(shape), std, mean)
+    both = _engine.add(mean, std)
+    sizes = both.shape if shape is None else both.broadcast_to(shape).shape
+    draws = randn(sizes, both.dtype if both.is_floating_point() else None)
+    return _engine.multiply_add(draws, std, mean)
 
 
 def randint(
@@ -58,10 +63,26 @@ def randint(
     name: str | None = None,
 ) -> Tensor:
     """Draw integers from [low, high), or from [0, low) if `high` is not given."""
-    values = np.random.default_rng(draw_seed()).integers(low, high, integers(shape))
-    return to_tensor(values, as_dtype(dtype, DType.int64))
+    low, high = (0, low) if high is None else (low, high)
+    if low >= high:
+        raise op_error("randint", f"there is no integer from {low} to {high}, which is left out")
+    wanted = _holding("randint", low, high - 1, dtype)
+    return to_tensor(
+        np.random.default_rng(draw_seed()).integers(low, high, integers(shape)), wanted
+    )
 
 
 def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:
     """Return the numbers below n in a random order."""
-    return to_tensor(np.random.default_rng(draw_seed()).permutation(n), dtype)
+    wanted = _holding("randperm", 0, n - 1, dtype)
+    return to_tensor(np.random.default_rng(draw_seed()).permutation(n), wanted)
+
+
+def _holding(op: str, first: int, last: int, dtype: DTypeLike | None) -> DType:
+    wanted = as_dtype(dtype, DType.int64)
+    if wanted in FLOATS:
+        return wanted
+    limits = np.iinfo(wanted.name)
+    if first < limits.min or last > limits.max:
+        raise op_error(op, f"{wanted.name} cannot hold the numbers from {first} to {last}")
+    return wanted

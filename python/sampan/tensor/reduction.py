@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sampan import _engine
 from sampan.framework.dtype import DType, DTypeLike, as_dtype
-from sampan.tensor.arguments import Integers, axes_of, op_error
+from sampan.tensor.arguments import Integers, axes_of, op_error, widened
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -72,8 +72,10 @@ def var(
     name: str | None = None,
 ) -> Tensor:
     """Return the variance: over n - 1 if `unbiased`, and otherwise over n."""
-    squares = sum(_engine.square(x - mean(x, axis, keepdim=True)), axis, keepdim=keepdim)
-    return squares / builtins.max(x.size // (squares.size or 1) - unbiased, 0)
+    wide = widened(x)
+    squares = sum(_engine.square(wide - mean(wide, axis, keepdim=True)), axis, keepdim=keepdim)
+    variance = squares / builtins.max(x.size // (squares.size or 1) - unbiased, 0)
+    return variance.astype(x.dtype) if x.is_floating_point() else variance
 
 
 def std(

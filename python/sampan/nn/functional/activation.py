@@ -3,8 +3,8 @@
 import math
 
 from sampan import _engine
-from sampan.framework.dtype import DTypeLike
-from sampan.tensor.arguments import resolve_axis
+from sampan.framework.dtype import DType, DTypeLike, as_dtype
+from sampan.tensor.arguments import resolve_axis, widened
 from sampan.tensor.tensor import Tensor
 
 
@@ -15,7 +15,7 @@ def relu(x: Tensor, name: str | None = None) -> Tensor:
 
 def relu6(x: Tensor, name: str | None = None) -> Tensor:
     """Return x limited to [0, 6]."""
-    return _engine.clip(x, 0, 6)
+    return _engine.relu6(x)
 
 
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
@@ -47,24 +47,28 @@ def gelu(x: Tensor, approximate: bool = False, name: str | None = None) -> Tenso
     return x * _engine.multiply_add(curve, 0.5, 0.5)
 
 
-def _shifted(op: str, x: Tensor, axis: int, dtype: DTypeLike | None) -> Tensor:
-    x = x if dtype is None else x.astype(dtype)
+def _shifted(op: str, x: Tensor, axis: int, dtype: DTypeLike | None) -> tuple[Tensor, DType]:
+    """Return the scores less their maximum, in at least float32, and the result's type."""
+    x = x.astype(as_dtype(dtype, x.dtype))
+    wanted = x.dtype if x.is_floating_point() else DType.float32
+    x = widened(x)
     if x.ndim > 0:
         resolve_axis(op, x, axis)
-    return x - x.detach().max(axis, keepdim=True) if x.size > 0 else x
+    return x - x.detach().max(axis, keepdim=True) if x.size > 0 else x, wanted
 
 
 def softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
     """Turn scores into probabilities along an axis, after a cast to `dtype` if given."""
-    powers = _shifted("softmax", x, axis, dtype).exp()
-    return powers / powers.sum(axis, keepdim=True)
+    shifted, wanted = _shifted("softmax", x, axis, dtype)
+    powers = shifted.exp()
+    return (powers / powers.sum(axis, keepdim=True)).astype(wanted)
 
 
 def log_softmax(
     x: Tensor, axis: int = -1, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
     """Return the logarithm of `softmax`, without its overflow or underflow."""
-    shifted = _shifted("log_softmax", x, axis, dtype)
-    return shifted - shifted.exp().sum(axis, keepdim=True).log()
+    shifted, wanted = _shifted("log_softmax", x, axis, dtype)
+    return (shifted - shifted.exp().sum(axis, keepdim=True).log()).astype(wanted)

@@ -1,11 +1,12 @@
 """Losses. `reduction` is "mean", "sum" or "none"."""
 
+import math
 from dataclasses import dataclass
 
 from sampan import _engine
 from sampan.nn.functional.activation import log_softmax
-from sampan.tensor.arguments import op_error, resolve_axis
-from sampan.tensor.creation import arange
+from sampan.tensor.arguments import op_error, resolve_axis, widened
+from sampan.tensor.creation import arange, ones_like
 from sampan.tensor.tensor import Tensor
 
 
@@ -26,7 +27,7 @@ class Reduction:
 def _reduce(op: str, losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
     weight: Tensor | int | None = None
     if reduction == "mean" and weights is not None:
-        weight = weights.sum()
+        weight = widened(weights).sum()
         # With every label ignored, the loss is zero.
         total = losses.astype(weight.dtype).sum()
         result = (total / _engine.where(weight == 0, 1, weight)).astype(losses.dtype)
@@ -69,21 +70,24 @@ def l1_loss(
 
 
 def _against_distributions(
-    logs: Tensor, targets: Tensor, weight: Tensor | None, smoothing: float
+    input: Tensor, targets: Tensor, weight: Tensor | None, use_softmax: bool
 ) -> tuple[Tensor, Tensor | None]:
     """Return each row's loss and weight, with the classes' axis kept."""
-    if smoothing:
-        targets = targets * (1 - smoothing) + targets.sum(-1, keepdim=True) * (
-            smoothing / logs.shape[-1]
-        )
-    # A class with no probability on either side adds nothing.
-    losses = -(
-        targets * _engine.where((targets == 0) & ~logs.isfinite() & ~logs.isnan(), 0, logs)
-    ).sum(-1, keepdim=True)
+    # A class with no probability on either side adds nothing, to the loss or its gradient.
+    if use_softmax:
+        logs = log_softmax(input)
+        logs = _engine.where((targets == 0) & (logs == -math.inf), 0, logs)
+    else:
+        logs = _engine.where((targets == 0) & (input == 0), 1, input).log()
+    losses = -(targets * logs).sum(-1, keepdim=True)
     if weight is None:
         return losses, None
-    weights = (targets * weight.detach()).sum(-1, keepdim=True)
+    weights = (targets * weight.detach().astype(input.dtype)).sum(-1, keepdim=True)
     return losses * weights, weights
+
+
+def _smoothed(targets: Tensor, smoothing: float) -> Tensor:
+    return targets.scale(1 - smoothing, smoothing / targets.shape[-1]) if smoothing else targets
 
 
 def cross_entropy(
@@ -116,31 +120,25 @@ def cross_entropy(
         label = label.transpose(order) if label.ndim == input.ndim else label
         input = input.transpose(order)
 
-    weights: Tensor | None
     if soft_label or (label_smoothing and label.is_floating_point()):
         if label.shape != input.shape or (weight is not None and weight.shape != input.shape[-1:]):
             problem = (
                 "soft labels need the input's shape, and class weights one value for each class"
             )
             raise op_error("cross_entropy", problem, input=input, label=label)
-        logs = log_softmax(input) if use_softmax else input.log()
-        losses, weights = _against_distributions(
-            logs, label.astype(input.dtype), weight, label_smoothing
-        )
+        targets = _smoothed(label.astype(input.dtype), label_smoothing)
+        losses, mixed = _against_distributions(input, targets, weight, use_softmax)
+        weights = ones_like(losses) if mixed is None else mixed
     else:
+        # Even where its losses are replaced, this checks the labels and gives their weights.
         losses, weights = _engine.cross_entropy(input, label, weight, ignore_index)
         if label_smoothing or not use_softmax:
             column = label if label.ndim == input.ndim else label.unsqueeze(-1)
-            counted = column != ignore_index
-            targets = ((column == arange(input.shape[-1])) & counted).astype(input.dtype)
-            logs = (
-                log_softmax(input)
-                if use_softmax
-                else _engine.where(targets + label_smoothing > 0, input, 1).log()
-            )
-            losses, weights = _against_distributions(logs, targets, weight, label_smoothing)
-            weights = counted.astype(input.dtype) if weights is None else weights
+            targets = (column == arange(input.shape[-1])).astype(input.dtype)
+            targets = _smoothed(targets, label_smoothing) * (column != ignore_index)
+            losses, mixed = _against_distributions(input, targets, weight, use_softmax)
             losses = losses.reshape(label.shape)
+            weights = weights if mixed is None else mixed
 
     if order and losses.ndim == input.ndim:
         losses = losses.transpose([order.index(i) for i in range(len(order))])

@@ -25,7 +25,8 @@ def batch_norm(
     """Normalise each channel: by the batch's statistics in training, else by the running ones.
 
     Training moves the running ones towards the batch's mean and biased variance, and `momentum` is
-    the weight of the old value. `use_global_stats=True` uses the running ones in training too.
+    the weight of the old value. `use_global_stats` overrides `training`: True always uses the
+    running statistics, and False never does.
     """
     if data_format not in _CHANNELS_FIRST + _CHANNELS_LAST:
         choices = ", ".join(_CHANNELS_FIRST + _CHANNELS_LAST)
@@ -33,7 +34,7 @@ def batch_norm(
     weight = ones_like(running_mean) if weight is None else weight
     bias = zeros_like(running_mean) if bias is None else bias
     state = (weight, bias, running_mean, running_var)
-    from_batch = training and not use_global_stats
+    from_batch = training if use_global_stats is None else not use_global_stats
     if data_format in _CHANNELS_FIRST or x.ndim < 3:
         return _engine.batch_norm(x, state, from_batch, momentum, epsilon)
     x = x.transpose([0, -1, *range(1, x.ndim - 1)])

@@ -12,6 +12,7 @@ from sampan.nn.functional.window import (
     to_channels_first,
     window,
 )
+from sampan.tensor.arguments import op_error
 from sampan.tensor.tensor import Tensor
 
 OutputSize: TypeAlias = int | Sequence[int | None]
@@ -72,11 +73,17 @@ def avg_pool2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    """Return each window's mean. With `exclusive`, padding does not count in the divisor."""
+    """Return each window's mean. With `exclusive`, padding does not count in the divisor.
+
+    `divisor_override` scales that mean by the kernel's area over the override.
+    """
     x = to_channels_first("avg_pool2d", x, data_format)
     options = _fixed("avg_pool2d", kernel_size, stride, padding, ceil_mode, exclusive, data_format)
     means = _engine.avg_pool2d(x, options)
     if divisor_override is not None:
+        if not divisor_override > 0:
+            problem = f"divisor_override must be positive, not {divisor_override}"
+            raise op_error("avg_pool2d", problem, input=x)
         height, width = pair("avg_pool2d", "kernel_size", kernel_size)
         means = means * (height * width / divisor_override)
     return from_channels_first(means, data_format)

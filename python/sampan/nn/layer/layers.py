@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import reprlib
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 from sampan import _engine
 from sampan.device import check_place
-from sampan.framework.dtype import DTypeLike, as_dtype
+from sampan.framework.dtype import FLOATS, DTypeLike, as_dtype
 from sampan.nn.initializer import Initializer
 from sampan.nn.layer.state import match_state
 from sampan.nn.parameter import AttrLike, Parameter, create_parameter, unique_name
@@ -274,10 +275,17 @@ class Layer:
         return self
 
     def apply(self, fn: Callable[[Layer], object]) -> Self:
-        """Call `fn` on every layer, children before their parent."""
-        for child in self.children():
-            child.apply(fn)
-        fn(self)
+        """Call `fn` once on every layer, children before their parent."""
+        seen = set()
+
+        def visit(layer: Layer) -> None:
+            seen.add(id(layer))
+            for child in layer.children():
+                if id(child) not in seen:
+                    visit(child)
+            fn(layer)
+
+        visit(self)
         return self
 
     def clear_gradients(self, set_to_zero: bool = True) -> None:
@@ -290,6 +298,8 @@ class Layer:
         if dtype is None:
             return self
         wanted = as_dtype(dtype)
+        if wanted not in FLOATS:
+            raise TypeError(f"a layer's parameters need a float type, not {wanted.name}")
         for tensor in [*self.parameters(), *self.buffers()]:
             if tensor.is_floating_point() and tensor.dtype is not wanted:
                 _engine.rebind(tensor, to_tensor(tensor, wanted, None, tensor.stop_gradient))
@@ -305,6 +315,7 @@ class Layer:
         """Return the settings that `repr` shows."""
         return ""
 
+    @reprlib.recursive_repr()
     def __repr__(self) -> str:
         children = [f"({name}): {layer!r}" for name, layer in self._sub_layers.items()]
         inside = self.extra_repr()
