@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sampan.io import DataLoader, Dataset
+from sampan.io import DataLoader, Dataset, Subset
 from sampan.nn import Layer
 from sampan.tensor.creation import to_tensor
 from sampan.tensor.tensor import Tensor
@@ -25,6 +25,22 @@ def as_batches(data: Any, **options: Any) -> Iterable[Any]:
     if isinstance(data, Dataset) or not isinstance(data, Iterable):
         return DataLoader(data, **options)
     return data
+
+
+def _class_names(data: Any) -> list[Any] | None:
+    while not hasattr(data, "classes") and isinstance(data, DataLoader | Subset):
+        data = data.dataset
+    return data.classes if isinstance(getattr(data, "classes", None), list) else None
+
+
+def require_same_classes(train_data: Any, eval_data: Any) -> None:
+    """Each folder numbers its own classes, so a missing one would shift the labels after it."""
+    trained, evaluated = _class_names(train_data), _class_names(eval_data)
+    if trained and evaluated and trained[: len(evaluated)] != evaluated:
+        raise ValueError(
+            f"the labels would not mean the same: training has the classes {trained} but "
+            f"evaluation has {evaluated}; give both the same class folders, even if some are empty"
+        )
 
 
 def count_batches(batches: Any, limit: int | None) -> int | None:

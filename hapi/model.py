@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sampan.callbacks import Callback, History, ModelCheckpoint, ProgBarLogger
 from sampan.framework.files import load, save
-from sampan.hapi.batches import Splitter, as_batches, count_batches, flatten
+from sampan.hapi.batches import Splitter, as_batches, count_batches, flatten, require_same_classes
 from sampan.hapi.loop import Hooks, run_pass
 from sampan.hapi.model_summary import summary
 from sampan.hapi.steps import Outcome, Steps
@@ -144,6 +144,7 @@ class Model:
         )
         if eval_data is not None:
             eval_data = as_batches(eval_data, batch_size=eval_size, num_workers=num_workers)
+        require_same_classes(batches, eval_data)
         steps = count_batches(batches, num_iters)
         planned = epochs if num_iters is None else -(-num_iters // (steps or 1))
 

@@ -1,9 +1,8 @@
 """Train LeNet on the sample of Fashion-MNIST that comes with Sampan."""
 
-from sampan.vision.datasets import FashionMNISTSample
-
 import sampan as paddle
 from sampan.vision import transforms
+from sampan.vision.datasets import FashionMNISTSample
 
 paddle.seed(0)
 transform = transforms.Compose([transforms.ToTensor(), transforms.Normalize([0.5], [0.5])])

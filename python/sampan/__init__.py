@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from sampan import (
+    _openmp,  # noqa: F401
     autograd,
     callbacks,
     device,

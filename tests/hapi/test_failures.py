@@ -135,6 +135,16 @@ def test_an_interrupt_inside_a_step_leaves_the_last_update():
     assert_identical(state_of(model), state_of(twin))
 
 
+def test_evaluation_data_with_shifted_classes_is_refused_before_training():
+    train, test = dataset_of(FEATURES, LABELS), dataset_of(FEATURES, LABELS)
+    train.classes, test.classes = ["ant", "bee", "cat", "dog"], ["ant", "cat", "dog"]
+    model = prepared()
+    before = state_of(model)
+    with pytest.raises(ValueError, match="bee"):
+        model.fit(paddle.io.Subset(train, range(8)), test, verbose=0)
+    assert_identical(state_of(model), before)
+
+
 def other_optimizer():
     return paddle.optimizer.SGD(parameters=plain_network().parameters())
 
