@@ -26,7 +26,10 @@ std::unique_ptr<Kernel> choose(const Node& node) {
     wanted.outputs[0].layout.dtype = DType::Float64;
     return stage(node, wanted, make_double_convolution);
   }
-  return stage(node, wanted, make_onednn_convolution);
+  return stage(node, wanted, [](const Node& staged) {
+    auto narrow = make_narrow_convolution(staged);
+    return narrow ? std::move(narrow) : make_onednn_convolution(staged);
+  });
 }
 
 const Registration convolutions({"conv2d", "conv2d_grad_input", "conv2d_grad_weight"}, choose);

@@ -29,6 +29,8 @@ struct Convolution {
   std::array<Sweep, 2> sweeps{};
 };
 
+/// Null for the shapes at which oneDNN is faster.
+std::unique_ptr<Kernel> make_narrow_convolution(const Node& node);
 std::unique_ptr<Kernel> make_onednn_convolution(const Node& node);
 std::unique_ptr<Kernel> make_double_convolution(const Node& node);
 

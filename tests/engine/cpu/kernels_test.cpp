@@ -120,6 +120,9 @@ void add_products(Cases& cases) {
   cases.push_back({"empty matmul", {{3, 0}, {0, 5}}, [](Inputs x) { return matmul(x[0], x[1]); }});
   const Window strided{
       .stride = {2, 1}, .dilation = {1, 2}, .pad_before = {1, 0}, .pad_after{2, 1}};
+  cases.push_back({"narrow conv2d", {{61, 3, 7, 6}, {7, 3, 3, 2}, {7}}, [=](Inputs x) {
+                     return conv2d(x[0], x[1], x[2], strided);
+                   }});
   for (const Dim groups : {1, 3, 9}) {
     for (const Window& window : {Window{.pad_same = 1}, strided}) {
       cases.push_back({text("conv2d in ", groups, " groups at stride ", window.stride[0]),

@@ -1,0 +1,237 @@
+// Convolution of small images with few channels, where oneDNN's vectors of channels are mostly
+// empty. Here each lane holds another image of the batch.
+
+#include <vector>
+
+#include "engine/cpu/convolution.h"
+#include "engine/cpu/threads.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/vector/convolution_narrow.cpp"
+#include <hwy/foreach_target.h>
+
+#include "engine/cpu/vector/pack.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sampan::cpu::HWY_NAMESPACE {
+
+using P = Pack<float>;
+constexpr Dim kLanes = P::kLanes;
+
+/// Element j of row i becomes element i of row j.
+HWY_INLINE void transpose(std::array<P, kLanes>& rows) {
+  HWY_UNROLL(4)
+  for (Dim round = 1; round < kLanes; round *= 2) {
+    const std::array<P, kLanes> old = rows;
+    HWY_UNROLL(8)
+    for (Dim i = 0; i < kLanes / 2; ++i) {
+      rows[2 * i] = hn::InterleaveWholeLower(P::Tag(), old[i].lanes, old[i + kLanes / 2].lanes);
+      rows[2 * i + 1] = hn::InterleaveWholeUpper(P::Tag(), old[i].lanes, old[i + kLanes / 2].lanes);
+    }
+  }
+}
+
+/// One side of the convolution, as a pack for each element of an image with its padding.
+struct Side {
+  /// The packs of an image's own elements, in channels-last order.
+  std::vector<Dim> elements;
+  /// Where each window starts, and where its values lie from there.
+  std::vector<Dim> windows;
+  std::vector<Dim> values;
+  Dim packs = 0;
+
+  void load(const float* images, Dim count, float* packed) const {
+    const Dim size = std::ssize(elements);
+    for_each_pack<float>(size, [&](Dim at, Dim length) SAMPAN_INLINE {
+      std::array<P, kLanes> rows{};
+      HWY_UNROLL(16)
+      for (Dim i = 0; i < kLanes; ++i)
+        rows[i] = P::load(images + std::min(i, count - 1) * size + at, length);
+      transpose(rows);
+      HWY_UNROLL(16)
+      for (Dim i = 0; i < kLanes; ++i) {
+        if (i < length) rows[i].store(packed + elements[at + i] * kLanes);
+      }
+    });
+  }
+
+  void store(const float* packed, Dim count, float* images) const {
+    const Dim size = std::ssize(elements);
+    for_each_pack<float>(size, [&](Dim at, Dim length) SAMPAN_INLINE {
+      std::array<P, kLanes> rows{};
+      HWY_UNROLL(16)
+      for (Dim i = 0; i < kLanes; ++i)
+        rows[i] = P::load(packed + elements[at + std::min(i, length - 1)] * kLanes);
+      transpose(rows);
+      HWY_UNROLL(16)
+      for (Dim i = 0; i < kLanes; ++i) {
+        if (i < count) rows[i].store(images + i * size + at, length);
+      }
+    });
+  }
+};
+
+Dim padded(const Sweep& along) { return along.pad_before + along.input + along.pad_after; }
+
+Side input_side(const Convolution& shape) {
+  const auto& [down, across] = shape.sweeps;
+  const auto place = [&, width = padded(across)](Dim y, Dim x) {
+    return (y * width + x) * shape.channels;
+  };
+  Side side{.packs = place(padded(down), 0)};
+  for (Dim y = 0; y < down.input; ++y) {
+    for (Dim i = 0; i < across.input * shape.channels; ++i) {
+      side.elements.push_back(place(y + down.pad_before, across.pad_before) + i);
+    }
+  }
+  for (Dim i = 0; i < down.output * across.output; ++i) {
+    side.windows.push_back(
+        place(i / across.output * down.stride, i % across.output * across.stride));
+  }
+  const Dim area = down.size * across.size;
+  for (Dim i = 0; i < shape.channels * area; ++i) {
+    side.values.push_back(i / area + place(i % area / across.size * down.dilation,
+                                           i % across.size * across.dilation));
+  }
+  return side;
+}
+
+Side output_side(const Convolution& shape) {
+  Side side{.packs = shape.sweeps[0].output * shape.sweeps[1].output * shape.filters};
+  for (Dim i = 0; i < side.packs; ++i) {
+    side.elements.push_back(i);
+    if (i % shape.filters == 0) side.windows.push_back(i);
+    if (i < shape.filters) side.values.push_back(i);
+  }
+  return side;
+}
+
+/// At each window, the weight maps one side's values to the other's. The forward pass goes from the
+/// input to the output, and the input's gradient goes back, adding up where windows overlap.
+template <bool IsForward>
+class NarrowConvolution : public Kernel {
+ public:
+  explicit NarrowConvolution(const Convolution& shape)
+      : batch_(shape.batch),
+        relu_(shape.relu),
+        from_(IsForward ? input_side(shape) : output_side(shape)),
+        to_(IsForward ? output_side(shape) : input_side(shape)),
+        terms_(std::ssize(from_.values)),
+        results_(std::ssize(to_.values)),
+        floats_per_thread_((from_.packs + to_.packs) * kLanes),
+        weights_(reserve_scratch(bytes_of<float>(terms_ * round_up(results_, kResults)))),
+        packed_(reserve_scratch(bytes_of<float>(floats_per_thread_ * thread_count()))) {}
+
+  void run(const Arguments& arguments) const override {
+    auto* weights = scratch_at<float>(arguments, weights_);
+    arrange(arguments.input<float>(1), weights);
+    const Dim cost = std::ssize(from_.windows) * terms_ * results_;
+    parallel_for(ceil_divide(batch_, kLanes), cost, [&](Dim begin, Dim end, int thread) HWY_ATTR {
+      float* from = scratch_at<float>(arguments, packed_) + thread * floats_per_thread_;
+      float* to = from + from_.packs * kLanes;
+      if (from_.packs > std::ssize(from_.elements)) std::fill(from, to, 0.0F);
+      for (Dim image = begin * kLanes; image < std::min(end * kLanes, batch_); image += kLanes) {
+        const Dim count = std::min(kLanes, batch_ - image);
+        from_.load(arguments.input<float>(0) + image * std::ssize(from_.elements), count, from);
+        if (!IsForward) std::fill_n(to, to_.packs * kLanes, 0.0F);
+        const Dim windows = std::ssize(from_.windows);
+        Dim window = 0;
+        for (; window + kWindows <= windows; window += kWindows) {
+          multiply<kWindows>(window, from, weights, arguments.input<float>(2), to);
+        }
+        for (; window < windows; ++window)
+          multiply<1>(window, from, weights, arguments.input<float>(2), to);
+        to_.store(to, count, arguments.output<float>(0) + image * std::ssize(to_.elements));
+      }
+    });
+  }
+
+ private:
+  // The sums of this many windows and results fill most of the registers.
+  static constexpr Dim kWindows = HWY_REGISTERS / 8;
+  static constexpr Dim kResults = 6;
+
+  /// Lays the weight out in the order that `multiply` reads it.
+  void arrange(const float* weight, float* arranged) const {
+    for (Dim first = 0; first < results_; first += kResults) {
+      for (Dim term = 0; term < terms_; ++term) {
+        for (Dim result = first; result < first + kResults; ++result) {
+          const Dim index = IsForward ? result * terms_ + term : term * results_ + result;
+          *arranged++ = result < results_ ? weight[index] : 0;
+        }
+      }
+    }
+  }
+
+  template <Dim Windows>
+  HWY_INLINE void multiply(Dim window, const float* from, const float* weights, const float* bias,
+                           float* to) const {
+    std::array<const float*, Windows> sources;
+    std::array<float*, Windows> targets;
+    for (Dim i = 0; i < Windows; ++i) {
+      sources[i] = from + from_.windows[window + i] * kLanes;
+      targets[i] = to + to_.windows[window + i] * kLanes;
+    }
+    for (Dim first = 0; first < results_; first += kResults) {
+      std::array<std::array<P, Windows>, kResults> sums{};
+      for (const Dim offset : from_.values) {
+        std::array<P, Windows> terms{};
+        for (Dim i = 0; i < Windows; ++i) terms[i] = P::load(sources[i] + offset * kLanes);
+        HWY_UNROLL(6)
+        for (std::array<P, Windows>& row : sums) {
+          const P weight = *weights++;
+          for (Dim i = 0; i < Windows; ++i)
+            row[i] = hn::MulAdd(terms[i].lanes, weight.lanes, row[i].lanes);
+        }
+      }
+      HWY_UNROLL(6)
+      for (Dim j = 0; j < kResults; ++j) {
+        if (first + j >= results_) continue;
+        const Dim offset = to_.values[first + j] * kLanes;
+        const P shift = bias != nullptr ? bias[first + j] : 0.0F;
+        HWY_UNROLL(4)
+        for (Dim i = 0; i < Windows; ++i) {
+          const P value = sums[j][i] + (IsForward ? shift : P::load(targets[i] + offset));
+          (IsForward && relu_ ? select(value <= 0, 0, value) : value).store(targets[i] + offset);
+        }
+      }
+    }
+  }
+
+  Dim batch_;
+  bool relu_;
+  Side from_, to_;
+  Dim terms_, results_, floats_per_thread_;
+  std::int64_t weights_, packed_;
+};
+
+std::unique_ptr<Kernel> try_narrow(const Convolution& shape) {
+  constexpr Dim kCachedPacks = (1 << 20) / bytes_of<float>(kLanes);
+  const auto& [down, across] = shape.sweeps;
+  const bool is_forward = shape.pass == Convolution::Pass::Forward;
+  const bool is_narrow = shape.groups == 1 && down.size * across.size > 1 && shape.channels <= 8 &&
+                         shape.filters <= (is_forward ? 16 : 64);
+  const bool fills_lanes = 4 * shape.batch >= 3 * round_up(shape.batch, kLanes * thread_count());
+  if (shape.pass == Convolution::Pass::GradWeight || !is_narrow || !fills_lanes ||
+      padded(down) * padded(across) * shape.channels + down.output * across.output * shape.filters >
+          kCachedPacks) {
+    return nullptr;
+  }
+  if (is_forward) return std::make_unique<NarrowConvolution<true>>(shape);
+  return std::make_unique<NarrowConvolution<false>>(shape);
+}
+
+}  // namespace sampan::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sampan::cpu {
+
+HWY_EXPORT(try_narrow);
+
+std::unique_ptr<Kernel> make_narrow_convolution(const Node& node) {
+  return HWY_DYNAMIC_DISPATCH(try_narrow)(Convolution(node));
+}
+
+}  // namespace sampan::cpu
+#endif
