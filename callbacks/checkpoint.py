@@ -1,5 +1,6 @@
 """Saving during training."""
 
+import copy
 import os
 import tempfile
 from pathlib import Path
@@ -20,8 +21,9 @@ class ModelCheckpoint(Callback):
     def on_train_begin(self, logs: Any = None) -> None:
         # A folder that cannot be written must fail before the work, not after it.
         if self.save_dir is not None:
-            os.makedirs(self.save_dir, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.save_dir).close()
+            folder = Path(self.save_dir).expanduser()
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self.save_dir is not None and epoch % self.save_freq == 0:
@@ -30,3 +32,15 @@ class ModelCheckpoint(Callback):
     def on_train_end(self, logs: Any = None) -> None:
         if self.save_dir is not None:
             self.model.save(Path(self.save_dir, "final"))
+
+
+def with_checkpoint(
+    callbacks: list[Callback], save_freq: int, save_dir: str | os.PathLike[str]
+) -> list[Callback]:
+    """Return the callbacks with one that saves to this folder: the user's, if that names none."""
+    for position, callback in enumerate(callbacks):
+        if isinstance(callback, ModelCheckpoint) and callback.save_dir is None:
+            placed = copy.copy(callback)
+            placed.save_dir = save_dir
+            return [*callbacks[:position], placed, *callbacks[position + 1 :]]
+    return [*callbacks, ModelCheckpoint(save_freq, save_dir)]

@@ -1,5 +1,6 @@
 """The record of a run, which `fit` returns."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from sampan.callbacks.callback import Callback
@@ -26,16 +27,22 @@ class History(Callback):
         self.rows.append({"epoch": epoch, **self._values(logs, "")})
 
     def on_eval_end(self, logs: Any = None) -> None:
-        if self.rows:
+        if self.rows and self.params["epochs"] is not None:
             self.rows[-1].update(self._values(logs, "eval_"))
 
     def set_model(self, model: object) -> None:
         """Keep no model, so that a history does not keep its weights alive."""
 
+    def keys(self) -> list[str]:
+        """Return the names of the columns."""
+        return list(dict.fromkeys(key for row in self.rows for key in row))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
     def __getitem__(self, name: str) -> list[Any]:
         """Return one value for each epoch, or None where that epoch has none."""
-        names = dict.fromkeys(key for row in self.rows for key in row)
-        if name not in names:
+        if name not in (names := self.keys()):
             raise KeyError(f"there is no column {name!r}; choose from {', '.join(names)}")
         return [row.get(name) for row in self.rows]
 

@@ -1,18 +1,13 @@
 """From the user's data to the tensors of a step."""
 
-import inspect
-import sys
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from sampan.io import DataLoader, Dataset, Subset
-from sampan.nn import Layer
 from sampan.tensor.creation import to_tensor
 from sampan.tensor.tensor import Tensor
-
-Split: TypeAlias = Callable[[Any], tuple[list[Any], list[Any]]]
 
 
 def as_batches(data: Any, **options: Any) -> Iterable[Any]:
@@ -59,49 +54,6 @@ def flatten(value: Any) -> list[Any]:
     if isinstance(value, list | tuple) and not (value and isinstance(value[0], str)):
         return [item for part in value for item in flatten(part)]
     return [] if value is None else [value]
-
-
-def _count_arguments(function: Callable[..., Any]) -> tuple[int, int]:
-    """Return the fewest and the most items that a function or a layer takes."""
-    called = function.forward if isinstance(function, Layer) else function
-    parameters = inspect.signature(called).parameters.values()
-    named = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    takes_any = any(p.kind is p.VAR_POSITIONAL for p in parameters)
-    return sum(p.default is p.empty for p in named), sys.maxsize if takes_any else len(named)
-
-
-class Splitter:
-    """Splits batches into the network's inputs and the labels."""
-
-    def __init__(self, network: Layer, inputs: int | None, labels: int | None) -> None:
-        """`inputs` and `labels` are the numbers of specs, if the user gave any."""
-        self._network = network
-        self._input_specs = inputs
-        self._label_specs = labels
-        self._inputs_with_labels: int | None = None
-
-    def for_loss(self, loss: Callable[..., Any] | None) -> Split:
-        """Optional arguments of `forward` get the items that the labels do not need."""
-        labels = self._label_specs
-        if labels is None:
-            labels = 0 if loss is not None and _count_arguments(loss)[1] == 1 else 1
-        fewest, most = self._range()
-
-        def split(batch: Any) -> tuple[list[Any], list[Any]]:
-            items = flatten(batch)
-            count = self._inputs_with_labels = max(fewest, 1, min(len(items) - labels, most))
-            return items[:count], items[count:]
-
-        return split
-
-    def for_prediction(self) -> Split:
-        """An item that training took for a label never fills an optional argument."""
-        count = self._inputs_with_labels or self._range()[1]
-        return lambda batch: (flatten(batch)[:count], [])
-
-    def _range(self) -> tuple[int, int]:
-        specs = self._input_specs
-        return (specs, specs) if specs else _count_arguments(self._network)
 
 
 def count_samples(items: list[Any]) -> int:

@@ -1,33 +1,33 @@
 """`Model`: training, evaluation and prediction around a network."""
 
-import contextlib
 import copy
 import itertools
+import numbers
 import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sampan.callbacks import Callback, History, ModelCheckpoint, ProgBarLogger
-from sampan.framework.files import load, save
-from sampan.hapi.batches import Splitter, as_batches, count_batches, flatten, require_same_classes
+from sampan.callbacks import Callback, History, ProgBarLogger
+from sampan.callbacks.checkpoint import with_checkpoint
+from sampan.hapi.batches import as_batches, count_batches, flatten, require_same_classes
 from sampan.hapi.loop import Hooks, run_pass
 from sampan.hapi.model_summary import summary
+from sampan.hapi.saving import load_training_state, save_training_state
+from sampan.hapi.splitting import Splitter
 from sampan.hapi.steps import Outcome, Steps
 from sampan.hapi.tally import Tally, names_of
 from sampan.metric import Metric
 from sampan.nn import Layer
-from sampan.nn.layer.state import match_state
 from sampan.nn.parameter import Parameter
 from sampan.optimizer import Optimizer
 from sampan.static import InputSpec
 from sampan.tensor.creation import as_tensor
 
 Callbacks: TypeAlias = Callback | Sequence[Callback] | None
-Specs: TypeAlias = InputSpec | Sequence[InputSpec] | None
+Specs: TypeAlias = InputSpec | Sequence[InputSpec] | Mapping[str, InputSpec] | None
 
 
 def _listed(value: Any) -> list[Any]:
@@ -38,8 +38,15 @@ def _listed(value: Any) -> list[Any]:
 
 def _require_positive(**settings: int | None) -> None:
     for name, value in settings.items():
-        if value is not None and value < 1:
-            raise ValueError(f"{name} must be at least 1, not {value}")
+        if value is not None and not (isinstance(value, numbers.Integral) and value >= 1):
+            raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+
+
+def _specs(name: str, given: Specs) -> list[InputSpec]:
+    specs = list(given.values()) if isinstance(given, Mapping) else _listed(given)
+    if not all(isinstance(spec, InputSpec) for spec in specs):
+        raise TypeError(f"{name} must be an InputSpec, or a list or dict of them, not {given!r}")
+    return specs
 
 
 class Model:
@@ -58,14 +65,20 @@ class Model:
     def __init__(self, network: Layer, inputs: Specs = None, labels: Specs = None) -> None:
         if not isinstance(network, Layer):
             raise TypeError(f"the network must be an nn.Layer, not {network!r}")
-        self.network = network
         self.mode = "train"
         self.stop_training = False
-        self._inputs = _listed(inputs)
-        label_count = None if labels is None else len(_listed(labels))
+        self._inputs = _specs("inputs", inputs)
+        label_count = None if labels is None else len(_specs("labels", labels))
         self._splitter = Splitter(network, len(self._inputs), label_count)
         self._steps = Steps(network, None, None, [])
         self._in_pass = False
+        # For each mode that a callback has led a pass out of, how the pass had each layer.
+        self._interrupted: dict[str, list[tuple[Layer, bool]]] = {}
+
+    @property
+    def network(self) -> Layer:
+        """The network. For another one, make another Model."""
+        return self._steps.network
 
     @property
     def _optimizer(self) -> Optimizer | None:
@@ -78,7 +91,7 @@ class Model:
         metrics: Metric | Sequence[Metric] | None = None,
         amp_configs: str | None = None,
     ) -> None:
-        """Set the optimizer, the loss and the metrics. A list of losses is summed."""
+        """Set the optimizer, loss and metrics. The loss may return a list, to be summed."""
         if optimizer is not None and not isinstance(optimizer, Optimizer):
             raise TypeError(f"the optimizer must be an Optimizer, not {optimizer!r}")
         if loss is not None and (not callable(loss) or isinstance(loss, type)):
@@ -86,7 +99,7 @@ class Model:
         for metric in _listed(metrics):
             if not isinstance(metric, Metric):
                 raise TypeError(f"metrics must be instances of Metric, not {metric!r}")
-        names = ["loss", "step", "batch_size", *names_of(_listed(metrics))]
+        names = ["loss", "epoch", "step", "batch_size", *names_of(_listed(metrics))]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(
                 f"each metric needs a name of its own, but {sorted(repeated)} is taken"
@@ -127,10 +140,14 @@ class Model:
         follows every `eval_freq`-th epoch, starting with the first. `accumulate_grad_batches`
         batches make one update. `num_iters` trains for that many batches, whatever `epochs` is.
 
-        A batch that raises, or whose loss is not finite, changes neither network nor optimizer.
+        A step that raises, or whose loss or gradients are not finite, changes neither the network
+        nor the optimizer.
         """
         _require_positive(
+            epochs=epochs or None,
             eval_freq=eval_freq,
+            log_freq=log_freq,
+            save_freq=save_freq,
             accumulate_grad_batches=accumulate_grad_batches,
             num_iters=num_iters,
         )
@@ -151,7 +168,7 @@ class Model:
         history = History()
         callbacks = [history, *_listed(callbacks)]
         if save_dir is not None:
-            callbacks.append(ModelCheckpoint(save_freq, save_dir))
+            callbacks = with_checkpoint(callbacks, save_freq, save_dir)
         hooks = self._hooks(
             callbacks, log_freq, verbose, epochs=planned, steps=steps, batch_size=train_size
         )
@@ -215,9 +232,8 @@ class Model:
             return outcome
 
         self._set_mode("test")
-        tally = Tally([])
         hooks.call("on_predict_begin", logs={"steps": steps})
-        run_pass("predict", batches, None, run_batch, tally, hooks)
+        tally = self._run_pass("predict", batches, None, run_batch, hooks)
         hooks.call("on_predict_end", logs=tally.logs())
         outputs = list(zip(*results, strict=True))
         if stack_outputs:
@@ -246,10 +262,7 @@ class Model:
         """Write the weights to `path.pdparams`, and the optimizer's state to `path.pdopt`."""
         if not training:
             raise NotImplementedError("export for inference is not supported")
-        prefix = _prefix(path)
-        save(self.network.state_dict(), f"{prefix}.pdparams")
-        if self._optimizer is not None:
-            save(self._optimizer.state_dict(), f"{prefix}.pdopt")
+        save_training_state(path, self.network, self._optimizer)
 
     def load(
         self,
@@ -262,25 +275,8 @@ class Model:
         `skip_mismatch` loads the weights that fit, and warns of the others. The optimizer's state
         is loaded if there is one, unless `reset_optimizer` is set or a weight was skipped.
         """
-        prefix = _prefix(path)
-        weights = load(f"{prefix}.pdparams")
-        skipped = match_state(self.network.state_dict(), weights, strict=not skip_mismatch)[1]
-        optimizer = self._optimizer
-        if (
-            optimizer is not None
-            and not (reset_optimizer or skipped)
-            and os.path.exists(f"{prefix}.pdopt")
-        ):
-            try:
-                optimizer.set_state_dict(load(f"{prefix}.pdopt"))
-            except ValueError as error:
-                error.add_note("To load the weights alone, pass reset_optimizer=True.")
-                raise
-        elif optimizer is not None and reset_optimizer:
-            optimizer._states.clear()
-        self.network.set_state_dict(weights, strict=False)
-        if skipped:
-            warnings.warn(f"{prefix}.pdparams has no fitting {', '.join(skipped)}", stacklevel=2)
+        load_training_state(path, self.network, self._optimizer, skip_mismatch, reset_optimizer)
+        self._steps.discard_gradients()
 
     def summary(self, input_size: Any = None, dtype: Any = None) -> dict[str, int]:
         """Print a table of the layers, as `sampan.summary` does. The size defaults to the specs."""
@@ -296,12 +292,20 @@ class Model:
         return Hooks(chosen, self, {**params, "verbose": verbose, "metrics": names})
 
     def _set_mode(self, mode: str) -> None:
+        self._interrupted.pop(mode, None)
+        if self._in_pass and mode != self.mode:
+            layers = self.network.sublayers(include_self=True)
+            self._interrupted.setdefault(self.mode, [(layer, layer.training) for layer in layers])
         self.mode = mode
         self.network.train() if mode == "train" else self.network.eval()
 
     def _keep_mode(self, mode: str) -> None:
         """Return to a pass's mode if a callback has left it, but keep what it set on sublayers."""
-        if self.mode != mode or self.network.training != (mode == "train"):
+        if mode in self._interrupted:
+            self.mode = mode
+            for layer, training in self._interrupted.pop(mode):
+                layer.training = training
+        elif self.mode != mode or self.network.training != (mode == "train"):
             self._set_mode(mode)
 
     def _train_pass(
@@ -315,10 +319,7 @@ class Model:
             return self._steps.train(*split(batch), (step + 1) % group == 0 or step + 1 == steps)
 
         try:
-            with self._tally() as tally:
-                run_pass(
-                    "train", batches, limit, run_batch, tally, hooks, lambda: self.stop_training
-                )
+            tally = self._run_pass("train", batches, limit, run_batch, hooks)
         except BaseException:
             self._steps.discard_gradients()
             raise
@@ -336,25 +337,43 @@ class Model:
         self._set_mode("eval")
         names = ["loss", *names_of(self._steps.metrics)]
         hooks.call("on_eval_begin", logs={"steps": count_batches(batches, limit), "metrics": names})
-        with self._tally() as tally:
-            run_pass("eval", batches, limit, run_batch, tally, hooks)
+        tally = self._run_pass("eval", batches, limit, run_batch, hooks)
         values = tally.values()
         hooks.call("on_eval_end", logs=tally.logs())
         return values
 
-    @contextlib.contextmanager
-    def _tally(self) -> Iterator[Tally]:
-        """A pass that a callback starts inside another gets copies of the metrics."""
-        metrics = self._steps.metrics
-        is_nested, self._in_pass = self._in_pass, True
+    def _metrics(self) -> list[Metric]:
+        """Work that a callback starts inside a pass gets copies, which leave the pass's alone."""
+        return copy.deepcopy(self._steps.metrics) if self._in_pass else self._steps.metrics
+
+    def _run_pass(
+        self,
+        phase: str,
+        batches: Iterable[Any],
+        limit: int | None,
+        run_batch: Callable[[int, Any], Outcome],
+        hooks: Hooks,
+    ) -> Tally:
+        tally = Tally([] if phase == "predict" else self._metrics())
+        was_in_pass = self._in_pass
         try:
-            yield Tally(copy.deepcopy(metrics) if is_nested else metrics)
+            self._in_pass = True
+            run_pass(
+                phase,
+                batches,
+                limit,
+                run_batch,
+                tally,
+                hooks,
+                lambda: phase == "train" and self.stop_training,
+            )
         finally:
-            self._in_pass = is_nested
+            self._in_pass = was_in_pass
+        return tally
 
     def _report(self, outcome: Outcome) -> Any:
         losses = [loss.numpy() for loss, _ in outcome.losses]
-        pairs = zip(self._steps.metrics, outcome.measures, strict=True)
+        pairs = zip(self._metrics(), outcome.measures, strict=True)
         results = [metric.update_from_tensors(*values) for metric, values in pairs]
         if not losses:
             return results
@@ -362,11 +381,6 @@ class Model:
 
 
 def _arrays(outputs: list[Any]) -> list[NDArray[Any]]:
+    if any(isinstance(output, Mapping) for output in outputs):
+        raise TypeError("predict: forward must return a tensor or a list of them, not a dict")
     return [as_tensor(output).numpy() for output in outputs]
-
-
-def _prefix(path: str | os.PathLike[str]) -> str:
-    prefix = os.fspath(path).removesuffix(".pdparams").removesuffix(".pdopt")
-    if not os.path.basename(prefix):
-        raise ValueError(f"the path must end in a file name, as in 'folder/name', not {path!r}")
-    return prefix

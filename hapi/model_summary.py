@@ -77,6 +77,8 @@ def summary(
     """
     if input is None and input_size is None:
         raise ValueError("summary: give input_size or input")
+    if dtypes is None and not any(isinstance(size, InputSpec) for size in flatten(input_size)):
+        dtypes = next((p.dtype for p in net.parameters() if p.is_floating_point()), None)
     rows = _trace(net, _example_inputs(input_size, dtypes) if input is None else [input])
     widths = [max(map(len, column)) for column in zip(_HEADINGS, *rows, strict=True)]
 

@@ -63,6 +63,8 @@ class Steps:
 
     def evaluate(self, inputs: list[Any], labels: list[Any]) -> Outcome:
         """Compute the losses and what the metrics need."""
+        if self.loss is None and not self.metrics:
+            raise RuntimeError("evaluation needs a loss or a metric; pass one to Model.prepare")
         with no_grad(), atomic_step():
             return self._measure(inputs, labels)
 
@@ -76,6 +78,7 @@ class Steps:
             with enable_grad(), atomic_step():
                 outcome = self._measure(inputs, labels)
                 weight = self._backward(outcome, earlier)
+                _engine.require_finite_gradients(self.optimizer._parameter_list)
                 if update:
                     self.update()
         except BaseException:
@@ -109,7 +112,7 @@ class Steps:
             losses = flatten(self.loss(*arguments))
             if not losses or not all(isinstance(loss, Tensor) for loss in losses):
                 raise TypeError(f"the loss must return a tensor or a list of them, not {losses}")
-            outcome.losses = [(loss, Reduction.of(loss)) for loss in losses]
+            outcome.losses = [(loss, Reduction.of(loss, outcome.samples)) for loss in losses]
         with no_grad():
             outcome.measures = [flatten(metric.compute(*arguments)) for metric in self.metrics]
         return outcome

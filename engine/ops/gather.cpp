@@ -64,7 +64,7 @@ Tensor take(const Tensor& x, const Tensor& index, std::int64_t axis) {
                                [&] { return resolve_axis(axis, x.rank()); });
   Shape lined_up(x.rank(), 1);
   lined_up[at] = -1;
-  const Tensor picked = take_along_axis(x, reshape(index, lined_up), axis);
+  Tensor picked = take_along_axis(x, reshape(index, lined_up), axis);
   if (index.rank() == 1) return picked;
   Shape shape = x.shape();
   shape.erase(at);

@@ -53,17 +53,21 @@ const Op& cross_entropy_op = define({
         },
 });
 
+/// Its attribute says whether the inputs are gradients.
 const Op& require_finite_op = define({
     .name = "require_finite",
-    .inputs = {"loss"},
     .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
-      require_one_float_type(inputs);
+      for (const Tensor& input : inputs) require_one_float_type({&input, 1});
       return {};
     },
     .raise_fault =
-        [](const std::vector<Layout>&, const Attributes&, std::int64_t is_nan) {
-          fail<FloatingPointError>("the loss is ", is_nan != 0 ? "NaN" : "infinite",
-                                   ", so the weights were not updated");
+        [](const std::vector<Layout>& inputs, const Attributes& attributes, std::int64_t is_nan) {
+          fail<FloatingPointError>(
+              attributes[0] != 0
+                  ? "a gradient is "
+                  : text("the loss ", inputs[0].shape.empty() ? "" : text(inputs[0].shape, ' '),
+                         "is "),
+              is_nan != 0 ? "NaN" : "infinite", ", so the weights were not updated");
         },
 });
 
@@ -78,6 +82,8 @@ std::pair<Tensor, Tensor> cross_entropy(const Tensor& logits, const Tensor& labe
   return {results[0], results[1]};
 }
 
-void require_finite(const Tensor& loss) { apply(require_finite_op, {loss}); }
+void require_finite(const Tensor& loss) { apply(require_finite_op, {loss}, {0}); }
+
+void require_finite_gradients(Tensors gradients) { apply(require_finite_op, gradients, {1}); }
 
 }  // namespace sampan

@@ -28,7 +28,8 @@ void check(UpdateRule rule, const Update& update) {
   if (update.state.size() != state_count(rule)) fail("the state is another optimizer's");
   for (std::size_t slot = 0; slot < update.state.size(); ++slot) {
     if (!matches(update.state[slot], state_layout(rule, parameter, slot))) {
-      fail("the state, ", update.state[slot].layout(), ", does not fit the parameter");
+      fail("the state, ", update.state[slot].layout(), ", does not fit the parameter, now ",
+           parameter.layout(), "; make a new optimizer");
     }
   }
 }

@@ -96,6 +96,14 @@ void bind_layers(py::module_& module) {
                return cross_entropy(logits, labels, weight.value_or(Tensor()), ignored);
              });
   module.def("require_finite", require_finite);
+  module.def("require_finite_gradients", [](const std::vector<Tensor>& parameters) {
+    std::vector<Tensor> gradients;
+    for (const Tensor& parameter : parameters) {
+      const Tensor& gradient = parameter.state().gradient;
+      if (gradient.defined() && requires_gradient(parameter)) gradients.push_back(gradient);
+    }
+    require_finite_gradients(gradients);
+  });
 }
 
 UpdateRule rule_named(std::string_view name) {

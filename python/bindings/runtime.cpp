@@ -4,6 +4,7 @@
 
 #include "engine/core/random.h"
 #include "engine/cpu/threads.h"
+#include "engine/ops/history.h"
 #include "engine/runtime/engine.h"
 #include "engine/runtime/step.h"
 #include "python/bindings/casters.h"
@@ -36,6 +37,42 @@ std::optional<std::string_view> enter_layer(std::optional<std::string_view> path
   return outer != nullptr ? std::optional<std::string_view>(*outer) : std::nullopt;
 }
 
+// Python's `with` blocks enter and leave in C++, because Ctrl-C can land between any two lines of
+// Python, and would leave a step open or a switch flipped.
+
+struct StepScope {
+  explicit StepScope(bool atomic) : atomic(atomic) {}
+  StepScope(const StepScope&) = delete;
+  StepScope& operator=(const StepScope&) = delete;
+
+  void enter() { open.push_back(std::make_unique<Step>(atomic)); }
+  void exit(py::handle error_type, const py::args& /*details*/) {
+    if (open.empty()) fail<RuntimeError>("the step is not open");
+    const std::unique_ptr<Step> step = std::move(open.back());
+    open.pop_back();
+    if (error_type.is_none()) step->finish();
+  }
+
+  bool atomic;
+  std::vector<std::unique_ptr<Step>> open;
+};
+
+struct SwitchScope {
+  [[nodiscard]] bool& variable() const {
+    return name == "gradients" ? gradients_enabled() : force_eager();
+  }
+  void enter() { previous.push_back(std::exchange(variable(), setting)); }
+  void exit(const py::args& /*error*/) {
+    if (previous.empty()) fail<RuntimeError>("the block is not open");
+    variable() = previous.back();
+    previous.pop_back();
+  }
+
+  std::string name;
+  bool setting;
+  std::vector<bool> previous;
+};
+
 void* release_interpreter() { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; }
 
 /// At exit, Python before 3.14 ends a daemon thread here by unwinding its stack, which would abort
@@ -59,11 +96,14 @@ void bind_runtime(py::module_& module) {
   // A daemon thread may be in the middle of a kernel when the libraries are torn down.
   Py_AtExit([] { const std::scoped_lock wait_for_kernel(engine().mutex); });
 
-  py::class_<Step>(module, "Step")
+  py::class_<StepScope>(module, "StepScope")
       .def(py::init<bool>())
-      .def("finish", &Step::finish)
-      .def("abandon", &Step::abandon);
-  module.def("force_eager", [](bool on) { return std::exchange(force_eager(), on); });
+      .def("__enter__", &StepScope::enter)
+      .def("__exit__", &StepScope::exit);
+  py::class_<SwitchScope>(module, "SwitchScope")
+      .def(py::init<std::string, bool>())
+      .def("__enter__", &SwitchScope::enter)
+      .def("__exit__", &SwitchScope::exit);
   module.def("enter_layer", enter_layer);
   module.def("counters", counters_by_name);
   module.def("reset_counters", reset_counters);

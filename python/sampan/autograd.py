@@ -15,13 +15,13 @@ def no_grad() -> Switch: ...
 def no_grad(func: Callable[Arguments, Result]) -> Callable[Arguments, Result]: ...
 def no_grad(func: Any = None) -> Any:
     """Record no history, in a `with` block or a decorated function."""
-    switch = Switch(_engine.enable_gradients, False)
+    switch = Switch("gradients", False)
     return switch if func is None else switch(func)
 
 
 def enable_grad() -> Switch:
     """Record history again inside `no_grad`."""
-    return Switch(_engine.enable_gradients, True)
+    return Switch("gradients", True)
 
 
 class set_grad_enabled:

@@ -19,7 +19,7 @@ __all__ = [
 ]
 
 
-class step:
+class step(_engine.StepScope):
     """Record the block's ops and run them as one cached, fused plan.
 
     The Python in the block runs every time, and results are those of eager execution. Reading a
@@ -32,28 +32,18 @@ class step:
                 optimizer.clear_grad()
     """
 
-    _atomic = False
-
     def __init__(self) -> None:
-        self._open: list[_engine.Step] = []
-
-    def __enter__(self) -> None:
-        self._open.append(_engine.Step(self._atomic))
-
-    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
-        if error_type is None:
-            self._open.pop().finish()
-        else:
-            self._open.pop().abandon()
+        super().__init__(False)
 
 
-class atomic_step(step):
+class atomic_step(_engine.StepScope):
     """A step that, if it fails, changes no existing tensor or gradient, nor the random state.
 
     The optimizer's update must be its last op.
     """
 
-    _atomic = True
+    def __init__(self) -> None:
+        super().__init__(True)
 
 
 def force_eager(on: bool = True) -> Switch:
@@ -61,7 +51,7 @@ def force_eager(on: bool = True) -> Switch:
 
     The environment variable SAMPAN_EAGER=1 does so for a whole process.
     """
-    return Switch(_engine.force_eager, on)
+    return Switch("eager", on)
 
 
 def counters() -> dict[str, Any]:

@@ -71,12 +71,18 @@ def test_evaluating_from_a_callback_disturbs_nothing():
     class Evaluate(Callback):
         def on_train_batch_end(self, step, logs=None):
             self.model.evaluate([classification_arrays(9)], verbose=0)
+            self.model.eval_batch(*classification_arrays(9))
+            self.model.predict_batch(classification_arrays(9)[0])
+
+    class FreezeStatistics(Callback):
+        def on_epoch_begin(self, epoch, logs=None):
+            self.model.network[1].eval()
 
     def history(callbacks):
         model = prepared(stateful_network, metrics=paddle.metric.Accuracy())
         return model.fit(DATA, batch_size=5, epochs=2, verbose=0, callbacks=callbacks).rows
 
-    assert history(Evaluate()) == history(None)
+    assert history([FreezeStatistics(), Evaluate()]) == history(FreezeStatistics())
 
 
 def test_values_are_not_read_while_nobody_looks():

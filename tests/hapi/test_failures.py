@@ -1,6 +1,8 @@
 """A mistake is named, and costs nothing but its batch."""
 
 import contextlib
+import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -135,6 +137,45 @@ def test_an_interrupt_inside_a_step_leaves_the_last_update():
     assert_identical(state_of(model), state_of(twin))
 
 
+def test_a_finite_loss_with_a_nan_gradient_leaves_the_weights():
+    model = prepared(
+        lambda: nn.Linear(6, 4, bias_attr=False), lambda out: out.square().sum().sqrt()
+    )
+    before = model.network.weight.numpy()
+    with pytest.raises(FloatingPointError, match="a gradient is NaN"):
+        model.fit([(0 * FEATURES,)], verbose=0)
+    assert_identical([model.network.weight.numpy()], [before])
+
+
+def test_an_interrupt_at_any_moment_leaves_no_step_open_and_no_switch_flipped():
+    model = prepared(stateful_network)
+    errors = []
+
+    def interrupt_at(count):
+        def trace(frame, event, argument):
+            nonlocal count
+            count -= event == "call"
+            if count == 0:
+                raise KeyboardInterrupt
+
+        return trace
+
+    for run in model.train_batch, model.eval_batch:
+        for call in itertools.count(1):
+            sys.settrace(interrupt_at(call))
+            try:
+                run(FEATURES, LABELS)
+                break
+            except KeyboardInterrupt as error:
+                errors.append(error)
+            finally:
+                sys.settrace(None)
+            runtime.reset_counters()
+            assert paddle.is_grad_enabled() and float(paddle.ones([1])) == 1
+            assert not any(runtime.counters()["flushes"].values())
+    assert len(errors) > 50
+
+
 def test_evaluation_data_with_shifted_classes_is_refused_before_training():
     train, test = dataset_of(FEATURES, LABELS), dataset_of(FEATURES, LABELS)
     train.classes, test.classes = ["ant", "bee", "cat", "dog"], ["ant", "cat", "dog"]
@@ -150,6 +191,10 @@ def other_optimizer():
 
 
 MISUSES = [
+    (lambda model: paddle.Model(model.network, (None, 6)), TypeError, "InputSpec"),
+    (lambda model: setattr(model, "network", plain_network()), AttributeError, "network"),
+    (lambda model: model.fit([(FEATURES, LABELS)], num_iters=2.5), ValueError, "whole number"),
+    (lambda model: paddle.Model(model.network).evaluate([(FEATURES,)]), RuntimeError, "prepare"),
     (lambda model: paddle.Model(plain_network), TypeError, "must be an nn.Layer"),
     (lambda model: model.prepare(other_optimizer()), ValueError, "none of this network's"),
     (lambda model: model.prepare(loss=nn.MSELoss), TypeError, "instance of a layer"),

@@ -168,9 +168,31 @@ class OptionalScale(nn.Linear):
 def test_a_label_never_fills_an_optional_argument(with_scale):
     model = prepared(lambda: OptionalScale(6, 4))
     data = dataset_of(*[FEATURES] * (1 + with_scale), LABELS)
-    for run in model.fit, model.evaluate, model.predict:
+    for run in model.fit, model.evaluate:
         run(data, batch_size=50, verbose=0)
         assert model.network.saw_scale == with_scale
+
+
+def test_predict_asks_for_specs_where_an_item_could_be_a_label():
+    network, data = OptionalScale(6, 4), dataset_of(FEATURES, LABELS)
+    with pytest.raises(ValueError, match="InputSpec"):
+        paddle.Model(network).predict(data, verbose=0)
+    spec = paddle.static.InputSpec([None, 6])
+    for specs in {"features": spec}, [spec, spec]:
+        paddle.Model(network, specs).predict(data, 50, verbose=0)
+        assert network.saw_scale == (len(specs) == 2)
+
+
+def test_a_loss_for_each_sample_accumulates_with_a_last_batch_of_one():
+    def trained(batch_size, group):
+        model = prepared(
+            lambda: nn.Linear(6, 1), lambda out, y: (out - y) ** 2, optimizer=paddle.optimizer.SGD
+        )
+        data = dataset_of(FEATURES, FEATURES[:, :1])
+        model.fit(data, batch_size=batch_size, accumulate_grad_batches=group, verbose=0)
+        return model.network.weight.numpy()
+
+    np.testing.assert_allclose(trained(51, 3), trained(103, 1), atol=1e-5)
 
 
 def test_a_loss_of_one_argument_leaves_every_item_to_the_network():

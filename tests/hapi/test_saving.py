@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -70,6 +72,33 @@ def test_reset_optimizer_forgets_its_state(saved):
     model, path = saved
     model.load(path, reset_optimizer=True)
     assert len(state_of(model)) == len(model.parameters())
+
+
+def test_optimizer_state_is_never_paired_with_other_weights(saved):
+    model, path = saved
+    paddle.Model(stateful_network()).save(path)
+    with pytest.raises(ValueError, match="other weights"):
+        model.load(path)
+
+
+def test_loading_drops_gradients_that_wait(saved):
+    model, twin = prepared(stateful_network), prepared(stateful_network)
+    model.train_batch(*classification_arrays(8, seed=5), update=False)
+    for each in model, twin:
+        each.load(saved[1])
+        paddle.seed(1)
+        each.train_batch(*BATCH)
+    assert_identical(state_of(model), state_of(twin))
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    checkpoint = paddle.callbacks.ModelCheckpoint(save_freq=2)
+    prepared().fit([BATCH], epochs=2, save_dir="~/run", verbose=0, callbacks=checkpoint)
+    prepared().load("~/run/final")
+    assert os.listdir() == ["home"]
+    assert {path.stem for path in (tmp_path / "home" / "run").iterdir()} == {"0", "final"}
 
 
 def test_fit_saves_each_chosen_epoch_and_the_end(tmp_path):

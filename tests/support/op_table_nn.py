@@ -179,7 +179,7 @@ ROWS = [
     Row(dropout, drop, "nab", p=0.5, axis=[0, 2], mode="downscale_in_infer"),
     Row(F.mse_loss, lambda x, y: reduced((x - y) ** 2), "nab", "nab"),
     Row(F.mse_loss, lambda x, y, reduction: (x - y[:, None]) ** 2, "n1", "n", reduction="none"),
-    Row(F.l1_loss, lambda x, y, reduction: np.abs(x - y).sum(), "na", "a", reduction="sum"),
+    Row(F.l1_loss, lambda x, y, reduction: np.abs(x - y).sum(), "na", "1a", reduction="sum"),
     entropy_row("nab", LABELS),
     entropy_row(Data("nab", -300, 300), LABELS, reduction="none"),
     entropy_row("nb", Index("n1", "b", "int32"), Fixed("b"), ignore_index=1),

@@ -112,24 +112,42 @@ class CrossEntropyGradient : public Kernel {
   Dim classes_;
 };
 
-template <class T>
 class RequireFinite : public Kernel {
  public:
-  explicit RequireFinite(const Node& node) : count_(node.inputs[0].layout.count()) {}
+  explicit RequireFinite(const Node& node) : inputs_(layouts_of(node.inputs)) {}
 
   void run(const Arguments& arguments) const override {
-    for (const T value : std::span(arguments.input<T>(0), count_)) {
-      if (!std::isfinite(value)) report_fault(arguments, std::isnan(value) ? 1 : 0);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i].dtype == DType::Float64) {
+        check(arguments, arguments.input<double>(i), inputs_[i].count());
+      } else {
+        check(arguments, arguments.input<float>(i), inputs_[i].count());
+      }
     }
   }
 
  private:
-  Dim count_;
+  template <class T>
+  static void check(const Arguments& arguments, const T* values, Dim count) {
+    parallel_for(count / 16 + 1, 1, [&](Dim begin, Dim end, int) HWY_ATTR {
+      const std::span part(values + 16 * begin, values + std::min(16 * end, count));
+      const typename Pack<T>::Tag tag;
+      auto is_finite = Pack<T>::first(Pack<T>::kLanes).mask;
+      for_each_pack<T>(std::ssize(part), [&](Dim at, Dim length) SAMPAN_INLINE {
+        is_finite = hn::And(is_finite, hn::IsFinite(Pack<T>::load(part.data() + at, length).lanes));
+      });
+      if (hn::AllTrue(tag, is_finite)) return;
+      report_fault(arguments,
+                   std::ranges::any_of(part, [](T value) { return std::isnan(value); }) ? 1 : 0);
+    });
+  }
+
+  std::vector<Layout> inputs_;
 };
 
 std::unique_ptr<Kernel> make_loss(const Node& node) {
   Node wanted = with_form(node, contiguous);
-  if (node.op->name == "require_finite") return stage(node, wanted, make_for_floats<RequireFinite>);
+  if (node.op->name == "require_finite") return stage(node, wanted, make<RequireFinite>);
   const bool is_forward = node.op->name == "cross_entropy";
   for (Operand& input : wanted.inputs) input.layout.dtype = wanted.outputs[0].layout.dtype;
   wanted.inputs[is_forward ? 1 : 2].layout.dtype = DType::Int64;

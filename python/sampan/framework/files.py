@@ -9,7 +9,6 @@ import io
 import os
 import pickle
 import secrets
-from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -17,6 +16,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from sampan.framework.dtype import DType
+from sampan.framework.plain_pickle import PLAIN_KINDS, PlainUnpickler
 from sampan.tensor.creation import to_tensor
 from sampan.tensor.tensor import Tensor
 
@@ -27,7 +27,6 @@ _VERSION_KEY = "sampan_format"
 # In a state dict, this entry lists the keys that hold tensors.
 _NAMES_KEY = "StructuredToParameterName@@"
 _PLAIN = (type(None), bool, int, float, str, bytes)
-_PLAIN_KINDS = "biufcSU"
 
 
 def _map(value: Any, convert: Callable[[Any], Any]) -> Any:
@@ -71,7 +70,7 @@ def _stored(value: Any, pairs_are_tensors: list[bool]) -> Any:
     if (
         type(value) in _PLAIN
         or isinstance(value, dict | list | tuple)
-        or (is_array and value.dtype.kind in _PLAIN_KINDS)
+        or (is_array and value.dtype.kind in PLAIN_KINDS)
     ):
         return value
     raise TypeError(
@@ -100,7 +99,12 @@ def save(obj: Any, path: Place, protocol: int = 4) -> None:
     if not isinstance(path, str | os.PathLike):
         _write(obj, path, protocol)
         return
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_file():
+        # A pipe or a device must not be replaced.
+        with target.open("wb") as file:
+            _write(obj, file, protocol)
+        return
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
@@ -117,52 +121,17 @@ def save(obj: Any, path: Place, protocol: int = 4) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _plain_dtype(*arguments: Any) -> Any:
-    dtype = np.dtype(*arguments)
-    if dtype.kind not in _PLAIN_KINDS:
-        raise pickle.UnpicklingError(f"it holds an array of {dtype}, which is not plain data")
-    return dtype
-
-
-def _empty_array(kind: Any, shape: Any, code: Any) -> Any:
-    return np.empty(0, np.int8)
-
-
-def _scalar(dtype: Any, data: bytes) -> Any:
-    return np.frombuffer(data, dtype)[0] if data else dtype.type()
-
-
-class _Reader(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        allowed = {
-            "numpy.core.multiarray._reconstruct": _empty_array,
-            "numpy.core.multiarray.scalar": _scalar,
-            "numpy.ndarray": None,
-            "numpy.dtype": _plain_dtype,
-            "collections.OrderedDict": OrderedDict,
-            "builtins.tuple": tuple,
-            "builtins.bytes": lambda: b"",
-            "_codecs.encode": lambda text, encoding: text.encode("latin1"),
-        }
-        spelling = f"{module}.{name}".replace("._core.", ".core.").replace(
-            "__builtin__", "builtins"
-        )
-        if spelling not in allowed:
-            raise pickle.UnpicklingError(f"it refers to {module}.{name}, and loading runs no code")
-        return allowed[spelling]
-
-
 def _read(file: IO[bytes]) -> tuple[Any, dict[str, Any]]:
     """Return the payload and our trailer, which is empty for Paddle's files."""
-    payload = _Reader(file, encoding="latin1").load()
-    trailer = _Reader(file).load() if file.read(1) and file.seek(-1, io.SEEK_CUR) else {}
+    payload = PlainUnpickler(file, encoding="latin1").load()
+    trailer = PlainUnpickler(file).load() if file.read(1) and file.seek(-1, io.SEEK_CUR) else {}
     return payload, dict(trailer)
 
 
 def load(path: Place, *, return_numpy: bool = False) -> Any:
     """Read what `save` or Paddle wrote. With `return_numpy`, tensors come back as arrays."""
     if isinstance(path, str | os.PathLike):
-        with open(path, "rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             return load(file, return_numpy=return_numpy)
     name = getattr(path, "name", "the data")
     try:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sampan.framework.dtype import DType
 from sampan.metric.metric import Metric
-from sampan.tensor.arguments import op_error
+from sampan.tensor.arguments import integers, op_error
 from sampan.tensor.creation import arange, as_tensor, zeros
 from sampan.tensor.logic import where
 from sampan.tensor.tensor import Tensor
@@ -29,6 +29,8 @@ def _label_column(scores: Tensor, label: Tensor) -> Tensor:
 
 def _hits(scores: Tensor, label: Tensor, places: int) -> Tensor:
     """Return 1.0 where the label has that place among the scores. Ties go to the lower class."""
+    if places < 1:
+        raise ValueError(f"accuracy: k must be at least 1, not {places}")
     scores = as_tensor(scores).detach()
     label = _label_column(scores, as_tensor(label))
     if places == 1:
@@ -49,10 +51,13 @@ def accuracy(input: Tensor, label: Tensor, k: int = 1, *, name: str | None = Non
 
 
 class Accuracy(Metric):
-    """The share of samples whose label is among the k highest scores, for each k in `topk`."""
+    """The share of samples whose label is among the k highest scores, for each k in `topk`.
 
-    def __init__(self, topk: Sequence[int] = (1,), name: str | None = None) -> None:
-        self.topk = tuple(topk)
+    A label that is no class, such as a loss's `ignore_index`, counts as a miss.
+    """
+
+    def __init__(self, topk: int | Sequence[int] = (1,), name: str | None = None) -> None:
+        self.topk = tuple(integers(topk))
         if min(self.topk, default=0) < 1:
             raise ValueError(f"topk must hold positive numbers, not {topk}")
         self.maxk = max(self.topk)
@@ -69,7 +74,26 @@ class Accuracy(Metric):
 
     def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:
         """Return a mask [..., max k] of the place that each label has among its scores."""
+        if args and as_tensor(label).is_floating_point():
+            raise ValueError(
+                f"Accuracy takes scores and labels, but got {2 + len(args)} values, of which the "
+                "second looks like another output; subclass it and choose them in `compute`"
+            )
         return _hits(pred, label, self.maxk)
+
+    @property
+    def total(self) -> list[int]:
+        """For each k, the samples that were right."""
+        return self._within(self._hits_by_place)
+
+    @property
+    def count(self) -> list[int]:
+        """For each k, the samples seen."""
+        return [self._count] * len(self.topk)
+
+    def _within(self, hits: Tensor) -> list[int]:
+        within = list(itertools.accumulate(hits.tolist()))
+        return [within[k - 1] for k in self.topk]
 
     def _add(self, correct: Any) -> tuple[Tensor, int]:
         rows = as_tensor(correct).reshape([-1, self.maxk])
@@ -79,8 +103,7 @@ class Accuracy(Metric):
         return hits, count
 
     def _shares(self, hits: Tensor, count: int) -> float | list[float]:
-        within = list(itertools.accumulate(hits.tolist()))
-        shares: list[float] = [within[k - 1] / max(count, 1) for k in self.topk]
+        shares = [right / max(count, 1) for right in self._within(hits)]
         return shares[0] if len(shares) == 1 else shares
 
     def update(self, correct: Any, *args: Any) -> float | list[float]:

@@ -19,9 +19,10 @@ class Reduction:
     weight: Tensor | int | None = None
 
     @staticmethod
-    def of(loss: Tensor) -> "Reduction":
+    def of(loss: Tensor, samples: int) -> "Reduction":
         """Any other loss counts as a mean over its batch if it is one number, and else as a sum."""
-        return vars(loss).get("_reduction") or Reduction(is_mean=loss.size == 1)
+        known: Reduction | None = vars(loss).get("_reduction")
+        return known or Reduction(is_mean=loss.ndim == 0 or (loss.size == 1 and samples > 1))
 
 
 def _reduce(op: str, losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
@@ -49,7 +50,8 @@ def _differences(op: str, input: Tensor, label: Tensor) -> Tensor:
     if [size for size in inputs if size != 1] == [size for size in labels if size != 1]:
         return input - label.reshape(inputs)
     aligned = zip(reversed(inputs), reversed(labels), strict=False)
-    if len(labels) > len(inputs) or any(size not in (1, own) for own, size in aligned):
+    # With fewer axes, a label for each row could be taken for one for each column.
+    if len(labels) not in (0, len(inputs)) or any(size not in (1, own) for own, size in aligned):
         problem = "the label must have one value for each element of the input"
         raise op_error(op, problem, input=input, label=label)
     return input - label

@@ -68,8 +68,9 @@ class Layer:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
-        outer = _engine.enter_layer(self._path or type(self).__name__)
+        outer = _engine.enter_layer(None)
         try:
+            _engine.enter_layer(self._path or type(self).__name__)
             if self._pre_hooks or self._post_hooks:
                 return self._forward_with_hooks(inputs, kwargs)
             return self.forward(*inputs, **kwargs)

@@ -1,0 +1,70 @@
+"""A network's weights and its optimizer's state, as a pair of files."""
+
+import os
+import warnings
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from sampan.framework.files import load, save
+from sampan.nn import Layer
+from sampan.nn.layer.state import match_state
+from sampan.optimizer import Optimizer
+from sampan.tensor.creation import as_tensor
+
+# In the optimizer's file. It keeps state from being paired with the weights of another step.
+_WEIGHTS_KEY = "sampan.weights_crc32"
+
+
+def _prefix(path: str | os.PathLike[str]) -> str:
+    prefix = os.path.expanduser(path).removesuffix(".pdparams").removesuffix(".pdopt")
+    if not os.path.basename(prefix):
+        raise ValueError(f"the path must end in a file name, as in 'folder/name', not {path!r}")
+    return prefix
+
+
+def _checksum(weights: Mapping[str, Any]) -> int:
+    checksum = 0
+    for value in weights.values():
+        checksum = zlib.crc32(as_tensor(value).numpy().tobytes(), checksum)
+    return checksum
+
+
+def save_training_state(
+    path: str | os.PathLike[str], network: Layer, optimizer: Optimizer | None
+) -> None:
+    """See `Model.save`."""
+    prefix = _prefix(path)
+    weights = network.state_dict()
+    save(weights, f"{prefix}.pdparams")
+    if optimizer is not None:
+        save({**optimizer.state_dict(), _WEIGHTS_KEY: _checksum(weights)}, f"{prefix}.pdopt")
+
+
+def load_training_state(
+    path: str | os.PathLike[str],
+    network: Layer,
+    optimizer: Optimizer | None,
+    skip_mismatch: bool,
+    reset_optimizer: bool,
+) -> None:
+    """See `Model.load`."""
+    prefix = _prefix(path)
+    weights = load(f"{prefix}.pdparams")
+    skipped = match_state(network.state_dict(), weights, strict=not skip_mismatch)[1]
+    if optimizer is not None and reset_optimizer:
+        optimizer._states.clear()
+    elif optimizer is not None and not skipped and os.path.exists(f"{prefix}.pdopt"):
+        try:
+            state = load(f"{prefix}.pdopt")
+            if _WEIGHTS_KEY in state and state[_WEIGHTS_KEY] != _checksum(weights):
+                raise ValueError(
+                    f"{prefix}.pdopt was saved with other weights than those beside it"
+                )
+            optimizer.set_state_dict(state)
+        except ValueError as error:
+            error.add_note("To load the weights alone, pass reset_optimizer=True.")
+            raise
+    network.set_state_dict(weights, strict=False)
+    if skipped:
+        warnings.warn(f"{prefix}.pdparams has no fitting {', '.join(skipped)}", stacklevel=3)
