@@ -27,17 +27,21 @@ endif()
 find_package(dnnl 3.13 CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
+find_package(libjpeg-turbo CONFIG REQUIRED)
+find_package(OpenCV CONFIG REQUIRED COMPONENTS core imgproc)
 find_package(OpenMP REQUIRED)
 
 # An object library, because nothing refers to an op's object file: it registers itself.
-file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS engine/*.cpp)
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS engine/*.cpp vision/*.cpp)
 add_library(sampan_engine OBJECT ${engine_sources})
 target_include_directories(sampan_engine PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(sampan_engine PUBLIC DNNL::dnnl Eigen3::Eigen hwy::hwy OpenMP::OpenMP_CXX)
+target_link_libraries(sampan_engine PUBLIC DNNL::dnnl Eigen3::Eigen hwy::hwy OpenMP::OpenMP_CXX
+                                           libjpeg-turbo::jpeg opencv_core opencv_imgproc)
 # Each Highway target is one more compilation of every vector loop.
 set(vector_targets "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_NEON|HWY_NEON_WITHOUT_AES")
 target_compile_definitions(sampan_engine PUBLIC "HWY_DISABLED_TARGETS=(~(${vector_targets}))")
 
+include(cmake/stb.cmake)
 if(NOT SAMPAN_SANITIZE)
   include(cmake/extension.cmake)
 endif()

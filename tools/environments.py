@@ -20,7 +20,7 @@ from pathlib import Path
 import rattler
 
 CACHE = Path(os.environ.get("SAMPAN_CACHE", Path.home() / ".cache" / "sampan")).absolute()
-PADDLE = ["paddlepaddle==3.3.1"]
+PADDLE = ["paddlepaddle==3.3.1", "opencv-python-headless"]
 
 
 def install_from_conda_forge(prefix: Path, packages: list[str]) -> None:

@@ -3,9 +3,9 @@
 namespace sampan::python {
 namespace {
 
-void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+void translate(std::exception_ptr thrown) {
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const ValueError& error) {
     py::set_error(PyExc_ValueError, error.what());
   } catch (const TypeError& error) {
@@ -26,6 +26,9 @@ PYBIND11_MODULE(_engine, module) {
   bind_tensor(module);
   bind_ops(module);
   bind_runtime(module);
+  bind_decode(module);
+  bind_transforms(module);
+  bind_pipeline(module);
 }
 
 }  // namespace sampan::python

@@ -18,19 +18,6 @@ namespace sampan::cpu::HWY_NAMESPACE {
 using P = Pack<float>;
 constexpr Dim kLanes = P::kLanes;
 
-/// Element j of row i becomes element i of row j.
-HWY_INLINE void transpose(std::array<P, kLanes>& rows) {
-  HWY_UNROLL(4)
-  for (Dim round = 1; round < kLanes; round *= 2) {
-    const std::array<P, kLanes> old = rows;
-    HWY_UNROLL(8)
-    for (Dim i = 0; i < kLanes / 2; ++i) {
-      rows[2 * i] = hn::InterleaveWholeLower(P::Tag(), old[i].lanes, old[i + kLanes / 2].lanes);
-      rows[2 * i + 1] = hn::InterleaveWholeUpper(P::Tag(), old[i].lanes, old[i + kLanes / 2].lanes);
-    }
-  }
-}
-
 /// One side of the convolution, as a pack for each element of an image with its padding.
 struct Side {
   /// The packs of an image's own elements, in channels-last order.

@@ -10,6 +10,7 @@
 
 #include <hwy/highway.h>
 
+#include <array>
 #include <cstdint>
 #include <type_traits>
 
@@ -100,6 +101,22 @@ HWY_INLINE Pack<T> root(Pack<T> a) {
 template <class T>
 HWY_INLINE T sum_of_lanes(Pack<T> a) {
   return hn::ReduceSum(typename Pack<T>::Tag(), a.lanes);
+}
+
+/// Element j of row i becomes element i of row j.
+template <class T>
+HWY_INLINE void transpose(std::array<Pack<T>, Pack<T>::kLanes>& rows) {
+  constexpr std::int64_t kLanes = Pack<T>::kLanes;
+  const typename Pack<T>::Tag tag;
+  HWY_UNROLL(4)
+  for (std::int64_t round = 1; round < kLanes; round *= 2) {
+    const auto old = rows;
+    HWY_UNROLL(8)
+    for (std::int64_t i = 0; i < kLanes / 2; ++i) {
+      rows[2 * i] = hn::InterleaveWholeLower(tag, old[i].lanes, old[i + kLanes / 2].lanes);
+      rows[2 * i + 1] = hn::InterleaveWholeUpper(tag, old[i].lanes, old[i + kLanes / 2].lanes);
+    }
+  }
 }
 
 /// Calls `body(start, length)` for each pack of `count` elements. Only the last can be short.

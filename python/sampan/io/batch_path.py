@@ -1,35 +1,45 @@
 """Reading a whole batch from a built-in dataset, with no Python per sample.
 
-A dataset takes part by defining `_read_batch(indices)` beside its `__getitem__`, and a transform by
-defining `_apply_batch(images)`. Each returns exactly what collating the samples would give, or None
-to have them read one by one. Neither is inherited past user code, which must always run.
+A dataset takes part by defining `_batch_reader` beside its `__getitem__`. The reader gives exactly
+what collating the samples would. It is never inherited past a user's `__getitem__`, which must run.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+# From the indices, the epoch's seed and the samples' positions in the epoch, to the batch's fields.
+BatchReader: TypeAlias = Callable[[NDArray[Any], int, NDArray[Any]], list[Any]]
 
-def read_batch(dataset: object, indices: Sequence[Any]) -> list[Any] | None:
-    """The collated fields of the samples at `indices`, or None if there is no batch path."""
+
+def batch_reader(dataset: object) -> BatchReader | None:
+    """The dataset's reader as things stand now, or None if its samples must be read one by one."""
     owner = next((base for base in type(dataset).__mro__ if "__getitem__" in vars(base)), object)
-    read = vars(owner).get("_read_batch")
+    make = vars(owner).get("_batch_reader")
+    return None if make is None else make(dataset)
+
+
+def has_batch_path(dataset: object) -> bool:
+    """Whether the dataset has a reader."""
+    return batch_reader(dataset) is not None
+
+
+def read_batch(
+    dataset: object, indices: Sequence[Any], seed: int, positions: Sequence[int]
+) -> list[Any] | None:
+    """The collated fields of the samples at `indices`, or None if there is no batch path."""
+    read = batch_reader(dataset)
     if read is None:
         return None
     array = np.asarray(indices)
     if array.ndim != 1 or array.dtype.kind != "i":
         return None
-    fields: list[Any] | None = read(dataset, array)
-    return fields
+    if isinstance(positions, range):
+        return read(array, seed, np.arange(positions.start, positions.stop, positions.step))
+    return read(array, seed, np.asarray(positions))
 
 
-def transform_batch(transform: object, images: NDArray[Any]) -> NDArray[Any] | None:
-    """Each of `images` [N, ...] transformed, or None if `transform` has no batch path."""
-    apply = vars(type(transform)).get("_apply_batch")
-    # A callable attribute is a method that was replaced on this one object.
-    if apply is None or any(map(callable, vars(transform).values())):
-        return None
-    transformed: NDArray[Any] | None = apply(transform, images)
-    return transformed
+def transform_batch(transform: object, images: NDArray[Any]) -> None:
+    """To be deleted once nothing imports it."""
