@@ -5,13 +5,14 @@ import math
 import time
 import timeit
 import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rows import Step
+from rows import PythonSamples, Step
 
 LEARNING_RATE = 1e-3
 MOMENTUM = 0.9
@@ -78,3 +79,38 @@ def time_add(tensor: Any, other: Any) -> Measurement:
     calls = 20_000
     totals = timeit.repeat("a + b", globals={"a": tensor, "b": other}, number=calls, repeat=10)
     return Measurement([total / calls for total in totals], (tensor + other).numpy().tolist())
+
+
+class PythonDataset:
+    """A user's own dataset, the same in every toolkit."""
+
+    def __init__(self, work: PythonSamples) -> None:
+        self.work = work
+
+    def __len__(self) -> int:
+        return self.work.count
+
+    def __getitem__(self, index: int) -> tuple[NDArray[np.float32], int]:
+        value = index
+        for _ in range(self.work.effort):
+            value = (value * 31 + 7) % 1009
+        return np.full(self.work.shape, value % 10, np.float32), index % 10
+
+
+def root_mean_square(loader: Iterable[Any]) -> float:
+    squares = [np.square(batch[0].numpy()).mean(axis=(1, 2, 3)) for batch in loader]
+    return float(np.sqrt(np.concatenate(squares).mean()))
+
+
+def time_epochs(run_epoch: Callable[[], object], result: float, epochs: int = 3) -> Measurement:
+    return Measurement(timeit.repeat(run_epoch, "gc.enable()", number=1, repeat=epochs), [result])
+
+
+def time_loader(loader: Iterable[Any]) -> Measurement:
+    """An untimed epoch first starts the workers, and gives the number that must agree."""
+
+    def run_epoch() -> None:
+        for _ in loader:
+            pass
+
+    return time_epochs(run_epoch, root_mean_square(loader))

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 import common
+import photos
 from common import Measurement, StepClock
-from rows import FASHION_MNIST, Epoch, SmallAdd, Step
+from rows import FASHION_MNIST, Epoch, EpochData, Photos, PythonSamples, SmallAdd, Step
 from setups import Setup
 
 
@@ -116,6 +117,45 @@ class Programs:
         seconds = time.perf_counter() - start
         accuracy = model.evaluate(test, batch_size=500, verbose=0)["acc"]
         return Measurement([seconds], [float(accuracy)])
+
+    def loader(self, dataset: Any, batch_size: int) -> Any:
+        workers = self.setup.workers
+        # Paddle needs to be told to keep its workers.
+        keep = {"persistent_workers": True} if workers and self.setup.is_peer else {}
+        return self.paddle.io.DataLoader(
+            dataset, batch_size=batch_size, shuffle=True, num_workers=workers, **keep
+        )
+
+    def epoch_data(self, work: EpochData) -> Measurement:
+        return common.time_loader(
+            self.loader(self.fashion_mnist("train", "train"), work.batch_size)
+        )
+
+    def photos(self, work: Photos) -> Measurement:
+        paddle, transforms = self.paddle, self.paddle.vision.transforms
+        steps = [transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip()]
+        if self.setup.is_peer:
+            # Paddle's ToTensor is several times slower than staying in NumPy.
+            paddle.vision.set_image_backend(self.setup.images)
+            mean, std = (np.multiply(values, 255).tolist() for values in (photos.MEAN, photos.STD))
+            steps += [transforms.Transpose(), transforms.Normalize(mean, std)]
+        else:
+            steps += [transforms.ToTensor(), transforms.Normalize(photos.MEAN, photos.STD)]
+        dataset = paddle.vision.datasets.DatasetFolder(
+            photos.folder(work.folder), transform=transforms.Compose(steps)
+        )
+        if self.setup.images == "cache":
+            dataset.cache(path=photos.ROOT / f"{work.folder}.cache")
+        loader = self.loader(dataset, work.batch_size)
+        if not work.train:
+            return common.time_loader(loader)
+        model = paddle.Model(self.network("resnet18"))
+        model.prepare(self.optimizer("Momentum", model.network), paddle.nn.CrossEntropyLoss())
+        first_loss = model.fit(loader, verbose=0)["loss"][0]
+        return common.time_epochs(lambda: model.fit(loader, verbose=0), first_loss, epochs=2)
+
+    def python_samples(self, work: PythonSamples) -> Measurement:
+        return common.time_loader(self.loader(common.PythonDataset(work), work.batch_size))
 
     def small_add(self, work: SmallAdd) -> Measurement:
         values = np.arange(work.elements, dtype=np.float32)

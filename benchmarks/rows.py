@@ -9,6 +9,7 @@ import setups
 from setups import Setup
 
 FASHION_MNIST = Path(os.environ.get("SAMPAN_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+PHOTOS = Path(__file__).resolve().parents[2] / "shared" / "data" / "imagenet-samples" / "images"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,36 @@ class Epoch:
 
 
 @dataclass(frozen=True)
+class Photos:
+    """Epochs of a JPEG folder through RandomResizedCrop(224), a flip and normalisation.
+
+    `folder` is a key of photos.FOLDERS. With `train`, each batch also trains a ResNet-18.
+    """
+
+    folder: str
+    batch_size: int = 32
+    train: bool = False
+
+
+@dataclass(frozen=True)
+class PythonSamples:
+    """Epochs of common.PythonDataset."""
+
+    count: int
+    shape: tuple[int, ...]
+    # Rounds of a pure-Python loop for each sample.
+    effort: int
+    batch_size: int = 32
+
+
+@dataclass(frozen=True)
+class EpochData:
+    """The loading of `Epoch` alone."""
+
+    batch_size: int
+
+
+@dataclass(frozen=True)
 class SmallAdd:
     elements: int
 
@@ -42,7 +73,7 @@ class Import:
 @dataclass(frozen=True)
 class Row:
     title: str
-    work: Step | Epoch | SmallAdd | Import
+    work: Step | Epoch | EpochData | Photos | PythonSamples | SmallAdd | Import
     setups: tuple[Setup, ...] = setups.TRAINING
     # How far results may differ between set-ups, as a fraction. Rounding grows with each update.
     tolerance: float = 1e-3
@@ -76,6 +107,44 @@ ROWS = {
     ),
     "mlp-step": Row(
         "MLP 784-256-128-10 step, batch 64, Adam", Step("mlp", (64, 784), 10, "Adam", 400)
+    ),
+    "lenet-data": Row(
+        "The data loading of that LeNet epoch alone",
+        EpochData(batch_size=64),
+        (setups.SAMPAN_LOADER, setups.TORCH_LOADERS[0]),
+        needs=FASHION_MNIST / "train-images-idx3-ubyte.gz",
+    ),
+    # Each toolkit draws its own crops, so only the epoch's statistics can agree.
+    "photos": Row(
+        "1,040 ImageNet JPEGs to RandomResizedCrop(224), flip, normalise, batch 32",
+        Photos("imagenet"),
+        setups.PHOTO_LOADING,
+        tolerance=0.02,
+        needs=PHOTOS,
+    ),
+    "photos-12mp": Row(
+        "The same from 64 JPEGs of 12 megapixels, batch 8",
+        Photos("12mp", batch_size=8),
+        setups.PHOTO_LOADING,
+        tolerance=0.1,
+        needs=PHOTOS,
+    ),
+    "photos-fit": Row(
+        "ResNet-18 epoch on 130 ImageNet JPEGs at 224 px, batch 26, Momentum",
+        Photos("few", batch_size=26, train=True),
+        (setups.SAMPAN_FIT, setups.TORCH_BEST, *setups.TORCH_WORKERS),
+        tolerance=0.1,
+        needs=PHOTOS,
+    ),
+    "python-small": Row(
+        "20,000 cheap Python samples of 3 x 16 x 16, batch 32",
+        PythonSamples(20_000, (3, 16, 16), 0),
+        setups.PYTHON_LOADING,
+    ),
+    "python-heavy": Row(
+        "1,024 costly Python samples of 3 x 224 x 224, batch 32",
+        PythonSamples(1024, (3, 224, 224), 30_000),
+        setups.PYTHON_LOADING,
     ),
     "small-add": Row("Eager add of two 16-element float32 tensors", SmallAdd(16), setups.DEFAULTS),
     "import": Row("Import", Import(), setups.DEFAULTS),

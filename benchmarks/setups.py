@@ -17,11 +17,18 @@ class Setup:
     # Channels-last tensors and the fused optimizer in PyTorch; all cores in Paddle.
     tuned: bool = False
     workers: int = 0
+    # How photos are read: through Pillow, as torchvision's uint8 tensors, with OpenCV in Paddle, or
+    # from Sampan's cache. Sampan otherwise decodes them itself.
+    images: Literal["pil", "tensor", "cv2", "cache"] = "pil"
     environment: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def is_peer(self) -> bool:
         return self.toolkit in ("torch", "paddle")
+
+
+def with_workers(setup: Setup, *counts: int) -> tuple[Setup, ...]:
+    return tuple(replace(setup, name=f"{setup.name}-workers-{n}", workers=n) for n in counts)
 
 
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "16000000000"}
@@ -32,9 +39,7 @@ SAMPAN_EAGER = Setup("sampan-eager", "sampan")
 TORCH = Setup("torch", "torch")
 TORCH_BEST = Setup("torch-best", "torch", tuned=True, environment=KEEP_MEMORY)
 TORCH_COMPILE = Setup("torch-compile", "torch", driver="compile")
-TORCH_WORKERS = tuple(
-    replace(TORCH_BEST, name=f"torch-best-workers-{count}", workers=count) for count in (1, 2)
-)
+TORCH_WORKERS = with_workers(TORCH_BEST, 1, 2)
 PADDLE = Setup("paddle", "paddle")
 PADDLE_ONEDNN = Setup(
     "paddle-onednn", "paddle", tuned=True, environment={"FLAGS_use_onednn": "1", **KEEP_MEMORY}
@@ -44,3 +49,15 @@ CONVOLUTIONS = Setup("onednn-convolutions", "onednn")
 PEERS = (TORCH, TORCH_BEST, TORCH_COMPILE, PADDLE, PADDLE_ONEDNN)
 TRAINING = (SAMPAN_FIT, SAMPAN_STEP, SAMPAN_EAGER, *PEERS)
 DEFAULTS = (SAMPAN_EAGER, TORCH, PADDLE)
+
+SAMPAN_LOADER = Setup("sampan-loader", "sampan")
+TORCH_LOADERS = with_workers(replace(TORCH, environment=KEEP_MEMORY), 0, 1, 2, 3)
+PHOTO_LOADING = (
+    SAMPAN_LOADER,
+    Setup("sampan-cache", "sampan", images="cache"),
+    *TORCH_LOADERS,
+    *with_workers(Setup("torch-v2", "torch", images="tensor", environment=KEEP_MEMORY), 0, 2, 3),
+    *with_workers(replace(PADDLE, environment=KEEP_MEMORY), 2),
+    *with_workers(Setup("paddle-cv2", "paddle", images="cv2", environment=KEEP_MEMORY), 0, 2, 3),
+)
+PYTHON_LOADING = (*with_workers(Setup("sampan", "sampan"), 0, 1, 2), *TORCH_LOADERS[:3])

@@ -1,6 +1,8 @@
 """The programs for PyTorch."""
 
+import functools
 import gzip
+import importlib
 import tempfile
 import time
 from collections import OrderedDict
@@ -13,8 +15,9 @@ import torchvision
 from torch import nn
 
 import common
+import photos
 from common import Measurement, StepClock
-from rows import FASHION_MNIST, Epoch, SmallAdd, Step
+from rows import FASHION_MNIST, Epoch, EpochData, Photos, PythonSamples, SmallAdd, Step
 from setups import Setup
 
 
@@ -53,6 +56,22 @@ def fashion_mnist() -> list[Any]:
         return [
             torchvision.datasets.FashionMNIST(root, train, transform) for train in (True, False)
         ]
+
+
+def photo_dataset(folder: str, as_tensors: bool) -> Any:
+    transforms = importlib.import_module("torchvision.transforms" + ".v2" * as_tensors)
+    to_floats = (
+        transforms.ToDtype(torch.float32, scale=True) if as_tensors else transforms.ToTensor()
+    )
+    steps = [
+        transforms.RandomResizedCrop(224),
+        transforms.RandomHorizontalFlip(),
+        to_floats,
+        transforms.Normalize(photos.MEAN, photos.STD, inplace=True),
+    ]
+    read = functools.partial(torchvision.io.decode_image, mode="RGB")
+    options = {"loader": read} if as_tensors else {}
+    return torchvision.datasets.ImageFolder(folder, transforms.Compose(steps), **options)
 
 
 class Programs:
@@ -103,21 +122,49 @@ class Programs:
         train, test = fashion_mnist()
         network = self.network("lenet")
         optimizer = self.optimizer("Adam", network)
-        loader = torch.utils.data.DataLoader
         start = time.perf_counter()
-        for inputs, labels in loader(
-            train, work.batch_size, shuffle=True, num_workers=self.setup.workers
-        ):
-            nn.functional.cross_entropy(network(self.laid_out(inputs)), labels).backward()
-            optimizer.step()
-            optimizer.zero_grad()
+        self.train(network, optimizer, self.loader(train, work.batch_size))
         seconds = time.perf_counter() - start
         with torch.no_grad():
             correct = sum(
                 int((network(inputs).argmax(1) == labels).sum())
-                for inputs, labels in loader(test, 500)
+                for inputs, labels in torch.utils.data.DataLoader(test, 500)
             )
         return Measurement([seconds], [correct / len(test)])
+
+    def loader(self, dataset: Any, batch_size: int) -> Any:
+        workers = self.setup.workers
+        return torch.utils.data.DataLoader(
+            dataset, batch_size, shuffle=True, num_workers=workers, persistent_workers=workers > 0
+        )
+
+    def train(self, network: Any, optimizer: Any, loader: Any) -> float:
+        """Train for an epoch, and return its mean loss."""
+        losses = []
+        for inputs, labels in loader:
+            loss = nn.functional.cross_entropy(network(self.laid_out(inputs)), labels)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            losses.append(loss.item())
+        return float(sum(losses) / len(losses))
+
+    def epoch_data(self, work: EpochData) -> Measurement:
+        return common.time_loader(self.loader(fashion_mnist()[0], work.batch_size))
+
+    def photos(self, work: Photos) -> Measurement:
+        dataset = photo_dataset(photos.folder(work.folder), self.setup.images == "tensor")
+        loader = self.loader(dataset, work.batch_size)
+        if not work.train:
+            return common.time_loader(loader)
+        network = self.network("resnet18")
+        run_epoch = functools.partial(
+            self.train, network, self.optimizer("Momentum", network), loader
+        )
+        return common.time_epochs(run_epoch, run_epoch(), epochs=2)
+
+    def python_samples(self, work: PythonSamples) -> Measurement:
+        return common.time_loader(self.loader(common.PythonDataset(work), work.batch_size))
 
     def small_add(self, work: SmallAdd) -> Measurement:
         values = torch.arange(work.elements, dtype=torch.float32)

@@ -9,7 +9,7 @@ import json
 import sys
 
 from common import Measurement
-from rows import ROWS, Epoch, SmallAdd, Step
+from rows import ROWS, Epoch, EpochData, Photos, PythonSamples, SmallAdd, Step
 
 
 def main(row_name: str, setup_name: str) -> None:
@@ -21,7 +21,14 @@ def main(row_name: str, setup_name: str) -> None:
     else:
         programs = importlib.import_module("paddle_programs").Programs(toolkit, setup)
 
-    program = {Step: programs.step, Epoch: programs.epoch, SmallAdd: programs.small_add}
+    program = {
+        Step: programs.step,
+        Epoch: programs.epoch,
+        EpochData: programs.epoch_data,
+        Photos: programs.photos,
+        PythonSamples: programs.python_samples,
+        SmallAdd: programs.small_add,
+    }
     measurement: Measurement = program[type(row.work)](row.work)
     if setup.toolkit == "sampan" and setup.driver != "loop":
         measurement.counters = toolkit.runtime.counters()
