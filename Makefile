@@ -8,6 +8,8 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
 INSTALLED := .venv/.installed
+STB_TRIED := .venv/.stb-tried
+APT = $(if $(filter 0,$(shell id -u)),,sudo -n) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 LINKS := $(addprefix python/sampan/,$(wildcard callbacks datasets hapi text vision))
 CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard \
 	'*.cpp' '*.h' '*.inc'))
@@ -83,11 +85,19 @@ test-python-slow: build
 # The editable install only puts python/ on the path. The engine and the top-level packages are
 # linked into python/sampan, so one C++ build serves Python and GoogleTest, new modules need no
 # reinstall, and mypy sees the package as it is shipped.
-$(INSTALLED): pyproject.toml
-	test -d .venv || $(PYTHON) -m venv .venv
+$(INSTALLED): pyproject.toml | $(STB_TRIED)
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings wheel.cmake=false \
 		--config-settings editable.mode=inplace --config-settings wheel.packages=python/sampan
 	touch $@
+
+# stb_image is not on conda-forge. Where apt is missing or would need a password, it is left out.
+$(STB_TRIED):
+	@test -e /usr/include/stb/stb_image.h || \
+		{ $(APT) update; $(APT) install --no-install-recommends libstb-dev; } \
+		</dev/null >/dev/null 2>&1 || \
+		echo "libstb-dev could not be installed, so Pillow will read PNG, BMP and GIF."
+	@mkdir -p $(@D) && touch $@
 
 $(LINKS):
 	ln -s ../../$(@F) $@

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/runtime/runtime.h"
+
+namespace sampan::python {
+
+/// Lets other Python threads run while it lives. With pybind11's own guard, a daemon thread that is
+/// still at work when Python exits would abort the process.
+class ReleasedInterpreter {
+ public:
+  ReleasedInterpreter() = default;
+  ReleasedInterpreter(const ReleasedInterpreter&) = delete;
+  ReleasedInterpreter& operator=(const ReleasedInterpreter&) = delete;
+  ~ReleasedInterpreter() {
+    if (token_ != nullptr) blocking_hooks().leave(token_);
+  }
+
+ private:
+  void* token_ = blocking_hooks().enter();
+};
+
+}  // namespace sampan::python
