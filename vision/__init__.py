@@ -1,20 +1,38 @@
-"""Image models, transforms and datasets."""
+"""Image models, transforms and datasets, and reading image files."""
 
 import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from sampan.vision import datasets, models
+from sampan.vision import models
+from sampan.vision.image import (
+    get_image_backend,
+    image_load,
+    load_image,
+    read_image,
+    set_image_backend,
+)
 from sampan.vision.models import LeNet
 
 if TYPE_CHECKING:
-    from sampan.vision import transforms
+    from sampan.vision import datasets, transforms
 
-__all__ = ["LeNet", "datasets", "models", "transforms"]
+__all__ = [
+    "LeNet",
+    "datasets",
+    "get_image_backend",
+    "image_load",
+    "load_image",
+    "models",
+    "read_image",
+    "set_image_backend",
+    "transforms",
+]
 
 
 def __getattr__(name: str) -> ModuleType:
-    # The transforms load Pillow, which a user of the models alone does not need.
-    if name == "transforms":
+    # The transforms load Pillow, which a user of the models alone does not need, and the datasets
+    # import this package.
+    if name in ("datasets", "transforms"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
