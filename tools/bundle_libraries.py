@@ -15,6 +15,16 @@ from pathlib import Path
 # extension keeps that one, so it comes first in every lookup; the copy only adds newer symbols.
 UNWINDER = "libgcc_s.so.1"
 HEADER_ONLY_PACKAGES = {"eigen"}
+# Notices that a package installs in the prefix. OpenCV's are for code inside it, such as Intel IPP.
+INSTALLED_NOTICES = {
+    "libjpeg-turbo": "share/doc/libjpeg-turbo/README.ijg",
+    "libopencv": "share/licenses/opencv4/*",
+}
+# What a package's stated licence leaves unsaid.
+REMARKS = {
+    "libjpeg-turbo": "This software is based in part on the work of the Independent JPEG Group.\n",
+    "libgcc": "Its libquadmath is under the LGPL, 2.1 or later: see gcc/COPYING3.LIB.\n",
+}
 
 
 class Bundle:
@@ -55,7 +65,10 @@ class Bundle:
         return private_name
 
     def add_licences(self) -> None:
-        """Add the notices of the libraries just copied, and of the headers compiled in."""
+        """Add the notices of the libraries just copied, and of the headers compiled in.
+
+        cmake/stb.cmake adds that of stb_image, which is not from the toolchain.
+        """
         licences = self.folder / "licenses"
         licences.mkdir(exist_ok=True)
         for path in (self.toolchain / "conda-meta").glob("*.json"):
@@ -65,13 +78,17 @@ class Bundle:
             if name in HEADER_ONLY_PACKAGES or self.libraries.intersection(package["files"]):
                 if "GCC-exception" not in package["license"]:
                     shutil.copytree(texts, licences / name, dirs_exist_ok=True)
+                if name in INSTALLED_NOTICES:
+                    for notice in self.toolchain.glob(INSTALLED_NOTICES[name]):
+                        shutil.copyfile(notice, licences / name / notice.name)
                 summary = f"{name} {package['version']}, from conda-forge: {package['license']}\n"
-                (licences / f"{name}.txt").write_text(summary)
+                (licences / f"{name}.txt").write_text(summary + REMARKS.get(name, ""))
             elif name.startswith("binutils_impl"):
                 # GCC's packages carry their exception in the prefix, and not the GPL itself.
                 gcc = licences / "gcc"
                 shutil.copytree(self.toolchain / "share/licenses/gcc", gcc, dirs_exist_ok=True)
                 shutil.copy(texts / "COPYING3", gcc)
+                shutil.copy(texts / "COPYING3.LIB", gcc)
         (licences / "pybind11").mkdir(exist_ok=True)
         for file in importlib.metadata.files("pybind11") or []:
             if file.name == "LICENSE":
