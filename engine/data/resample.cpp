@@ -210,9 +210,12 @@ Image resample(const Image& image, cv::Size size, Filter filter, cv::Rect window
   const Weights columns(image.cols, size.width, filter, {window.x, window.br().x});
   const Weights rows(image.rows, size.height, filter, {window.y, window.br().y});
   Image result = image(rows.reach, columns.reach);
-  // Pillow's order, and its rounding between the passes.
-  if (size.width != image.cols) result = HWY_DYNAMIC_DISPATCH(filter_axis)(result, columns, true);
-  if (size.height != image.rows) result = HWY_DYNAMIC_DISPATCH(filter_axis)(result, rows, false);
+  // Values are rounded between the passes, so their order has to be that of Pillow 13.
+  const bool down_first = image.rows - size.height > std::max(2 * (image.cols - size.width), 0);
+  for (const bool across : {!down_first, down_first}) {
+    const Weights& weights = across ? columns : rows;
+    if (!weights.spans.empty()) result = HWY_DYNAMIC_DISPATCH(filter_axis)(result, weights, across);
+  }
   return result;
 }
 
