@@ -77,10 +77,17 @@ def _prepare_pillow() -> tuple[str, ...]:
 
 
 @contextlib.contextmanager
-def _opened(file: BinaryIO) -> Iterator[ImageFile.ImageFile]:
-    """The image with only its header read. Pillow's warnings, of odd metadata, are dropped."""
+def _quietly() -> Iterator[None]:
+    """Drops Pillow's warnings, which are of odd metadata."""
     with _filters_lock, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"PIL\.")
+        yield
+
+
+@contextlib.contextmanager
+def _opened(file: BinaryIO) -> Iterator[ImageFile.ImageFile]:
+    """The image with only its header read, unless its format has no use for that."""
+    with _quietly():
         formats = _prepare_pillow()
         try:
             image = Image.open(file, formats=formats)
@@ -91,6 +98,10 @@ def _opened(file: BinaryIO) -> Iterator[ImageFile.ImageFile]:
                 f"but the file starts with {file.read(16)!r}"
             ) from None
         _engine.check_pixel_limit(*image.size)
+    if image.format in ("WEBP", "AVIF"):
+        # These give no warnings, so threads can decode them at the same time.
+        image.load()
+    with _quietly():
         yield image
 
 
