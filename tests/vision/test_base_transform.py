@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,53 @@ def test_images_of_one_call_share_the_random_choice(kind, arguments):
         np.testing.assert_array_equal(*transform((IMAGE, IMAGE)))
 
 
+def test_a_subclass_of_a_built_in_may_add_keys_params_and_attributes():
+    class Counted(T.RandomCrop):
+        def __init__(self):
+            self.seen = []
+            super().__init__(5, keys=("image", "depth"))
+
+        def _get_params(self, inputs):
+            return len(inputs)
+
+        def _apply_depth(self, depth):
+            self.seen.append(self.params)
+            return super()._apply_image(depth)
+
+    sampan.seed(0)
+    transform = Counted()
+    image, depth = transform((IMAGE, IMAGE / 2))
+    np.testing.assert_array_equal(image / 2, depth)
+    assert (image.shape, transform.seen) == ((5, 5), [2])
+
+
+def test_threads_that_share_a_transform_keep_their_own_choices():
+    transform = T.RandomResizedCrop(99, interpolation="nearest", keys=("image", "mask"))
+    image = np.tile(IMAGE, (10, 10))
+    with ThreadPoolExecutor(4) as pool:
+        for result, mask in pool.map(transform, [(image, image)] * 200):
+            np.testing.assert_array_equal(result, mask)
+
+
+def test_a_chain_shows_its_settings():
+    chain = T.Compose([T.Resize(4), T.Compose([T.HueTransform(0.1), T.hflip])])
+    assert repr(chain).splitlines() == [
+        "Compose([",
+        "    Resize(size=4, interpolation='bilinear', keys=('image',)),",
+        "    Compose([",
+        "        HueTransform(value=0.1, keys=('image',)),",
+        "        hflip,",
+        "    ]),",
+        "])",
+    ]
+
+
+def test_batch_compose_transforms_the_list_of_samples_and_stacks_it():
+    images, labels = T.BatchCompose([lambda samples: samples[::-1]])([(IMAGE, 0), (IMAGE + 1, 1)])
+    np.testing.assert_array_equal(images, [IMAGE + 1, IMAGE])
+    assert labels.tolist() == [1, 0]
+
+
 def test_compose_applies_transforms_and_functions_in_order():
     assert T.Compose([Shift(), lambda value: value * 2, str])(50) == "110"
 
@@ -41,7 +90,8 @@ def test_compose_applies_transforms_and_functions_in_order():
 @pytest.mark.parametrize(
     ("action", "error", "message"),
     [
-        (lambda: T.Resize(4, keys=("image", "boxes")), NotImplementedError, "_apply_boxes"),
+        (lambda: T.Resize(4, keys=("image", "depth")), NotImplementedError, "_apply_depth"),
+        (lambda: Shift(("image", "boxes"))((5, 6)), NotImplementedError, "_apply_boxes"),
         (lambda: T.Resize(4, keys="image"), TypeError, "keys such as"),
         (lambda: T.BaseTransform()(IMAGE), NotImplementedError, "_apply_image"),
         (lambda: T.Compose(T.ToTensor()), TypeError, "list of transforms"),

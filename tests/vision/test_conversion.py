@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import sampan
-from sampan.vision.transforms import Normalize, ToTensor, Transpose
+from sampan.vision.transforms import Normalize, Permute, ToTensor, Transpose
 from sampan.vision.transforms import functional as F
 
 RGB = np.random.default_rng(0).integers(256, size=(7, 10, 3), dtype=np.uint8)
@@ -69,6 +69,11 @@ def test_normalize_broadcasts_a_grey_image_to_the_channels_of_the_mean():
     image, expected = Image.fromarray(GREY), (GREY - np.float32(127.5)) / np.float32(127.5)
     assert_same(Normalize([127.5], [127.5])(image), expected[None])
     assert_same(Normalize(127.5, 127.5)(image), np.stack([expected] * 3))
+
+
+def test_permute_orders_the_axes_and_swaps_channels_only_if_asked():
+    assert_same(Permute()(RGB), CHW)
+    assert_same(Permute("HWC", to_rgb=True)(Image.fromarray(RGB)), RGB[..., ::-1])
 
 
 def test_to_rgb_reverses_the_channels_first():

@@ -1,5 +1,7 @@
 """Resizing, cropping, padding and flipping give the same pixels for each kind of image."""
 
+import functools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,26 +12,11 @@ from sampan.vision import transforms as T
 from sampan.vision.transforms import functional as F
 
 RGB = np.random.default_rng(0).integers(256, size=(37, 50, 3), dtype=np.uint8)
-KINDS = {
-    "pil": Image.fromarray,
-    "array": np.asarray,
-    "tensor": lambda pixels: sampan.to_tensor(pixels.transpose(2, 0, 1)),
-}
 
 
-@pytest.fixture(params=KINDS)
-def apply(request):
-    """Runs a transform on RGB as one kind of image, and gives back the pixels as [H, W, C]."""
-
-    def run(transform, *arguments):
-        image = KINDS[request.param](RGB)
-        result = transform(image, *arguments)
-        assert type(result) is type(image)
-        pixels = np.asarray(result)
-        assert pixels.dtype == np.uint8
-        return pixels.transpose(1, 2, 0) if request.param == "tensor" else pixels
-
-    return run
+@pytest.fixture
+def apply(as_each_kind):
+    return functools.partial(as_each_kind, RGB)
 
 
 def coordinates(height, width):
@@ -162,6 +149,48 @@ def test_random_resized_crop_takes_the_middle_when_nothing_fits():
     assert_array_equal(result, coordinates(3, 100)[:, 48:52])
 
 
+@pytest.mark.parametrize("name", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+def test_a_file_shrinks_to_pillows_pixels_however_it_is_read(tmp_path, as_each_kind, name, suffix):
+    path = tmp_path / f"photo.{suffix}"
+    Image.fromarray(RGB).resize((400, 300)).save(path)
+    with Image.open(path) as opened:
+        reference = opened.resize((85, 64), Image.Resampling[name.upper()])
+    pixels = sampan.vision.read_image(path)
+    assert_array_equal(as_each_kind(pixels, T.Resize(64, name)), reference)
+
+
+@pytest.mark.parametrize("name", ["bilinear", "bicubic"])
+def test_a_float_tensor_shrinks_as_pillows_floats_do_and_is_not_clipped(name):
+    tensor = F.to_tensor(np.uint8(RGB > 127).repeat(8, 0).repeat(8, 1) * 255)
+    kernel = Image.Resampling[name.upper()]
+    reference = [Image.fromarray(plane).resize((86, 64), kernel) for plane in tensor.numpy()]
+    assert_allclose(F.resize(tensor, 64, name).numpy(), np.array(reference), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGBA", "CMYK", "F"])
+def test_a_pil_image_of_any_mode_is_resized_as_pillow_does(mode):
+    alpha = RGB[::-1, :, :1]
+    image = Image.fromarray(np.dstack([RGB, alpha])).convert(mode)
+    result, reference = T.Resize((20, 21))(image), image.resize((21, 20), Image.BILINEAR)
+    assert (result.mode, result.getpalette()) == (mode, reference.getpalette())
+    assert_allclose(np.float64(result), np.float64(reference), atol=1e-3, rtol=0)
+
+
+def test_the_fill_may_name_a_colour(apply):
+    assert apply(T.Pad(1, "orange"))[0, 0].tolist() == [255, 165, 0]
+
+
+def test_flip_takes_opencvs_codes(apply):
+    for code, axes in [(1, 1), (0, 0), (-1, (0, 1))]:
+        assert_array_equal(apply(F.flip, code), np.flip(RGB, axes))
+
+
+def test_center_crop_resize_leaves_out_its_padding(apply):
+    reference = Image.fromarray(RGB[4:33, 11:40]).resize((16, 16), Image.BILINEAR)
+    assert_array_equal(apply(T.CenterCropResize(16, 4)), reference)
+
+
 @pytest.mark.parametrize(
     ("action", "error", "message"),
     [
@@ -172,6 +201,13 @@ def test_random_resized_crop_takes_the_middle_when_nothing_fits():
         (lambda: F.resize(RGB > 0, 4), TypeError, "only 'nearest'"),
         (lambda: F.resize(RGB[:0], 4), ValueError, "0 x 50"),
         (lambda: F.hflip(sampan.ones([4, 4])), ValueError, r"\[C, H, W\].*\[4, 4\]"),
+        (lambda: T.Resize(10**30), ValueError, "limit of 2"),
+        (lambda: T.Resize(10**6)(RGB), ValueError, "1000000 x 1351351, past the limit"),
+        (lambda: F.pad(RGB, 10**6, 0, "edge"), ValueError, "past the limit"),
+        (lambda: F.crop(RGB, 0, 0, 10**6, 10**6), ValueError, "past the limit"),
+        (lambda: F.pad(RGB, 1, -1), ValueError, "fill -1 is outside the range"),
+        (lambda: F.hflip(np.array([[2**60 + 1]])), ValueError, "limit of 2"),
+        (lambda: F.hflip(RGB * 1j), TypeError, "cannot hold complex"),
         (lambda: F.pad(RGB, -1), ValueError, "none negative"),
         (lambda: F.pad(RGB, 1, (1, 2)), ValueError, "fill for 3 channels"),
         (lambda: T.RandomCrop(4, padding_mode="wrap"), ValueError, "but got 'wrap'"),

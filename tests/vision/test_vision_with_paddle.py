@@ -35,6 +35,18 @@ for size in (10, 11, 36, 64, (20, 31)):
         cases[f"resize {size} {name}"] = T.Resize(size, name)(colour)
 for mode in ("constant", "edge", "reflect", "symmetric"):
     cases[f"pad {mode}"] = T.pad(colour, (1, 2, 3, 4), (5, 6, 7), mode)
+for name in ("nearest", "bilinear", "bicubic"):
+    cases[f"rotate {name}"] = T.rotate(colour, 33.0, name, True, (9, 4), (1, 2, 3))
+    cases[f"turn {name}"] = T.RandomRotation((-70, -70), name)(colour)
+    cases[f"affine {name}"] = T.affine(colour, 21, (3, -2), 1.3, (11, -7), name)
+    corners = [[0, 0], [49, 0], [49, 36], [0, 36]], [[3, 5], [44, 2], [47, 30], [7, 35]]
+    cases[f"perspective {name}"] = T.perspective(colour, *corners, name)
+for factor in (0.0, 0.37, 1.9):
+    for name in ("brightness", "contrast", "saturation"):
+        cases[f"{name} {factor}"] = getattr(T.functional, f"adjust_{name}")(colour, factor)
+    cases[f"hue {factor}"] = T.adjust_hue(colour, factor / 2 - 0.5)
+cases["grey"], cases["grey 3"] = T.Grayscale()(colour), T.to_grayscale(colour, 3)
+cases["erase"] = T.erase(colour, 3, 4, 10, 99, np.array([1, 2, 3]))
 results.update({name: np.array(value) for name, value in cases.items()})
 """
 

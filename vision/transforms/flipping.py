@@ -1,53 +1,55 @@
 """Mirroring."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar
 
-from PIL import Image
-
-from sampan.io.randomness import transform_generator
-from sampan.vision.transforms.base import BaseTransform
-from sampan.vision.transforms.kinds import SameImage, check_image, map_rows_first
+from sampan._engine import Step
+from sampan.vision.transforms import settings
+from sampan.vision.transforms.base import Keys
+from sampan.vision.transforms.builtin import run_step
+from sampan.vision.transforms.geometric import Geometric
+from sampan.vision.transforms.kinds import SameImage
+from sampan.vision.transforms.settings import Fill
 
 
 def hflip(img: SameImage) -> SameImage:
     """Swap left and right."""
-    check_image("hflip", img)
-    if isinstance(img, Image.Image):
-        return img.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-    return map_rows_first(img, lambda pixels: pixels[:, ::-1].copy())
+    return run_step("hflip", Step.flip(True, None), img)
 
 
 def vflip(img: SameImage) -> SameImage:
     """Swap top and bottom."""
-    check_image("vflip", img)
-    if isinstance(img, Image.Image):
-        return img.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
-    return map_rows_first(img, lambda pixels: pixels[::-1].copy())
+    return run_step("vflip", Step.flip(False, None), img)
 
 
-class _RandomFlip(BaseTransform):
-    def __init__(self, prob: float = 0.5, keys: Sequence[str] | None = None) -> None:
-        super().__init__(keys)
-        if not 0 <= prob <= 1:
-            raise ValueError(
-                f"{type(self).__name__}: expected a prob from 0 to 1, but got {prob!r}"
-            )
-        self.prob = prob
+def flip(image: SameImage, code: int) -> SameImage:
+    """Swap left and right for the code 1, top and bottom for 0, and both for -1."""
+    code = settings.checked_count("flip", "a code", code, -1, 1)
+    if code != 0:
+        image = hflip(image)
+    return image if code == 1 else vflip(image)
 
-    def _get_params(self, inputs: tuple[Any, ...]) -> bool:
-        return transform_generator().random() < self.prob
+
+@dataclass(eq=False)
+class _RandomFlip(Geometric):
+    prob: float = 0.5
+    keys: Keys = None
+
+    _is_horizontal: ClassVar[bool]
+    _is_scale_free = True
+
+    def _make_step(self, interpolation: str, fill: Fill) -> Step:
+        prob = settings.checked_number(self._name, "a prob", self.prob, 0, 1)
+        return Step.flip(self._is_horizontal, prob)
 
 
 class RandomHorizontalFlip(_RandomFlip):
     """Swaps left and right with probability `prob`."""
 
-    def _apply_image(self, image: Any) -> Any:
-        return hflip(image) if self.params else image
+    _is_horizontal = True
 
 
 class RandomVerticalFlip(_RandomFlip):
     """Swaps top and bottom with probability `prob`."""
 
-    def _apply_image(self, image: Any) -> Any:
-        return vflip(image) if self.params else image
+    _is_horizontal = False
