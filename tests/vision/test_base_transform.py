@@ -1,3 +1,5 @@
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -62,6 +64,20 @@ def test_threads_that_share_a_transform_keep_their_own_choices():
     with ThreadPoolExecutor(4) as pool:
         for result, mask in pool.map(transform, [(image, image)] * 200):
             np.testing.assert_array_equal(result, mask)
+
+
+def test_other_threads_run_while_a_large_image_is_transformed():
+    transform, image = T.RandomRotation((9, 9), "bicubic"), np.tile(IMAGE, (20, 20))
+    started, interval = threading.Event(), sys.getswitchinterval()
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(started.wait)
+        # Python now takes the GIL from no thread, so the other runs only if it is given up.
+        sys.setswitchinterval(600)
+        try:
+            started.set()
+            assert any(transform(image).size and other.done() for _ in range(2000))
+        finally:
+            sys.setswitchinterval(interval)
 
 
 def test_a_chain_shows_its_settings():

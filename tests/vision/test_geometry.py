@@ -181,6 +181,11 @@ def test_the_fill_may_name_a_colour(apply):
     assert apply(T.Pad(1, "orange"))[0, 0].tolist() == [255, 165, 0]
 
 
+def test_a_bilevel_image_and_a_bfloat16_tensor_keep_their_types():
+    assert np.asarray(F.pad(Image.new("1", (1, 1)), (1, 0), 1)).tolist() == [[True, False, True]]
+    assert F.hflip(sampan.ones([3, 2, 2]).astype("bfloat16")).dtype == sampan.bfloat16
+
+
 def test_flip_takes_opencvs_codes(apply):
     for code, axes in [(1, 1), (0, 0), (-1, (0, 1))]:
         assert_array_equal(apply(F.flip, code), np.flip(RGB, axes))

@@ -54,6 +54,11 @@ def test_samples_arrays_and_tensors_are_mixed_alike(kind):
             assert_array_equal(np.asarray(field), reference)
 
 
+def test_batch_compose_does_not_stack_a_mixed_batch_again():
+    images, labels = T.BatchCompose([T.MixUp(4)])(list(zip(IMAGES, LABELS, strict=True)))
+    assert (images.shape, labels.shape) == (IMAGES.shape, (4, 4))
+
+
 @each_mixer
 def test_as_a_collate_fn_it_gives_soft_labels_for_cross_entropy(kind):
     sampan.seed(0)

@@ -12,6 +12,7 @@ from sampan.vision.transforms.base import BaseTransform
 from sampan.vision.transforms.builtin import Form, is_plain
 from sampan.vision.transforms.conversion import Conversion
 from sampan.vision.transforms.kinds import picture_like
+from sampan.vision.transforms.mixing import Mixing
 
 
 class Compose:
@@ -58,7 +59,9 @@ class BatchCompose(Compose):
     """A `collate_fn` that applies `transforms` to the list of samples, and then stacks it."""
 
     def __call__(self, data: Sequence[Any]) -> Any:
-        return default_collate_fn(super().__call__(data))
+        batch = super().__call__(data)
+        is_stacked = any(isinstance(transform, Mixing) for transform in self.transforms)
+        return batch if is_stacked else default_collate_fn(batch)
 
 
 _COMPOSE_CALL = Compose.__call__

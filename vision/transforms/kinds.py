@@ -81,7 +81,7 @@ def map_pixels(owner: str, image: SameImage, function: PixelFunction) -> SameIma
             result = _map_planes(owner, values, function)
         else:
             result = np.stack([_map_planes(owner, planes, function) for planes in values])
-        return sampan.to_tensor(_narrowed(result, pixels.dtype))
+        return sampan.to_tensor(_narrowed(result, pixels.dtype), image.dtype)
     result = _narrowed(function(values), pixels.dtype)
     if isinstance(image, Image.Image):
         return picture_like(image, result)
@@ -91,10 +91,14 @@ def map_pixels(owner: str, image: SameImage, function: PixelFunction) -> SameIma
 def picture_like(picture: Image.Image, pixels: NDArray[Any]) -> Image.Image:
     """A PIL image of the pixels, in the mode of `picture` if it has as many channels."""
     height, width, channels = np.atleast_3d(pixels).shape
-    if channels != len(picture.getbands()) or picture.mode in ("L", "1") or pixels.itemsize > 1:
+    if channels > 1 and pixels.itemsize > 1:
+        raise TypeError(
+            f"a PIL image cannot hold {channels} channels of {pixels.dtype}; use an array"
+        )
+    if picture.mode == "1":
+        result = Image.fromarray(pixels.reshape(height, width) != 0)
+    elif channels != len(picture.getbands()) or picture.mode == "L" or pixels.itemsize > 1:
         result = Image.fromarray(pixels.reshape(height, width) if channels == 1 else pixels)
-        if picture.mode == "1":
-            result = result.convert("1", dither=Image.Dither.NONE)
     else:
         # fromarray would guess the mode, and take CMYK for RGBA.
         result = Image.frombytes(picture.mode, (width, height), pixels.data)

@@ -16,7 +16,9 @@ from sampan.vision.transforms import settings
 
 
 @dataclass(eq=False)
-class _Mixing:
+class Mixing:
+    """A transform of a whole batch, which stacks it if that has yet to be done."""
+
     num_classes: int
     alpha: float = 1.0
 
@@ -90,7 +92,7 @@ def _blend(rows: NDArray[Any], share: float) -> NDArray[Any]:
     return result
 
 
-class MixUp(_Mixing):
+class MixUp(Mixing):
     """Blends each sample with the one before it, by a share drawn from Beta(`alpha`, `alpha`).
 
     Integer images become float32. Train with `CrossEntropyLoss(soft_label=True)`:
@@ -106,7 +108,7 @@ class MixUp(_Mixing):
 
 
 @dataclass(eq=False)
-class CutMix(_Mixing):
+class CutMix(Mixing):
     """Gives each image a random rectangle of the one before it, and mixes labels by area.
 
     The share that stays is drawn from Beta(`alpha`, `alpha`), before the rectangle is clipped to

@@ -122,8 +122,8 @@ def checked_span(
     what: str,
     span: Span,
     middle: float = 0,
-    low: float = -math.inf,
-    high: float = math.inf,
+    low: float = -1e6,
+    high: float = 1e6,
 ) -> tuple[float, float]:
     """A range, for which one number is the reach to either side of `middle`."""
     if not isinstance(span, Sequence) and np.ndim(span) == 0:

@@ -294,10 +294,8 @@ double white_of(const Image& image) {
 }
 
 void clip(Image& image, double white) {
-  const auto top = static_cast<float>(white);
-  for (float& value : std::span(image.ptr<float>(), image.total() * image.channels())) {
-    value = std::clamp(value, 0.0F, top);
-  }
+  cv::threshold(image, image, white, 0, cv::THRESH_TRUNC);
+  cv::threshold(image, image, 0, 0, cv::THRESH_TOZERO);
 }
 
 Image adjusted(const Image& image, double white, Adjustment adjustment, double amount) {

@@ -40,7 +40,7 @@ void for_each_source(const Matrix m, cv::Size size, Image& result, Visit visit) 
 
 /// Whether Pillow would step through the source in 16.16 fixed point, which picks other pixels.
 bool uses_fixed_point(const Matrix& m, cv::Size size) {
-  if (!is_affine(m) || (m(0, 1) == 0 && m(1, 0) == 0)) return false;
+  if (!is_affine(m)) return false;
   for (const int x : {0, size.width}) {
     for (const int y : {0, size.height}) {
       const cv::Point2d corner = affine_of(m, x, y);
@@ -48,6 +48,16 @@ bool uses_fixed_point(const Matrix& m, cv::Size size) {
     }
   }
   return true;
+}
+
+/// Along one axis, each place of the result that has a source, and that source.
+std::vector<std::array<int, 2>> picks(double origin, double stride, int sources, int places) {
+  std::vector<std::array<int, 2>> found;
+  double source = origin + stride * 0.5;
+  for (int place = 0; place < places; ++place, source += stride) {
+    if (source >= 0 && source < sources) found.push_back({place, static_cast<int>(source)});
+  }
+  return found;
 }
 
 /// `Bytes` is the size of a pixel, or 0 for any.
@@ -58,6 +68,14 @@ void pick_nearest(const Image& image, const Matrix& m, Image& result) {
                                                                      uchar* pixel) {
     std::memcpy(pixel, data + y * step + x * bytes, Bytes == 0 ? bytes : Bytes);
   };
+  if (is_affine(m) && m(0, 1) == 0 && m(1, 0) == 0) {
+    const auto columns = picks(m(0, 2), m(0, 0), image.cols, result.cols);
+    for (const auto [y, row] : picks(m(1, 2), m(1, 1), image.rows, result.rows)) {
+      uchar* pixels = result.ptr(y);
+      for (const auto [x, column] : columns) copy(column, row, pixels + x * bytes);
+    }
+    return;
+  }
   if (!uses_fixed_point(m, result.size())) {
     for_each_source(m, image.size(), result, [&](cv::Point2d source, uchar* pixel) {
       copy(static_cast<int>(source.x), static_cast<int>(source.y), pixel);
@@ -98,17 +116,19 @@ double between(const std::array<Number, 4>& v, double share) {
 }
 
 template <class Value, int Taps>
-void interpolate(const Image& image, const Matrix& m, Image& result) {
+void sample(const Image& image, const Matrix& m, Image& result) {
   const int channels = image.channels();
   const cv::Size size = image.size();
-  for_each_source(m, size, result, [&](cv::Point2d source, uchar* pixel) {
+  const auto* values = image.ptr<Value>();
+  const std::size_t stride = image.step1();
+  for_each_source(m, size, result, [=](cv::Point2d source, uchar* pixel) {
     source -= cv::Point2d(0.5, 0.5);
     const cv::Point corner(cvFloor(source.x), cvFloor(source.y));
     const cv::Point2d share = source - cv::Point2d(corner);
     std::array<const Value*, Taps> rows;
     std::array<int, Taps> columns;
     for (int tap = 0; tap < Taps; ++tap) {
-      rows[tap] = image.ptr<Value>(std::clamp(corner.y + tap + 1 - Taps / 2, 0, size.height - 1));
+      rows[tap] = values + std::clamp(corner.y + tap + 1 - Taps / 2, 0, size.height - 1) * stride;
       columns[tap] = std::clamp(corner.x + tap + 1 - Taps / 2, 0, size.width - 1) * channels;
     }
     for (int channel = 0; channel < channels; ++channel) {
@@ -129,7 +149,7 @@ void interpolate(const Image& image, const Matrix& m, Image& result) {
 
 template <class Value>
 void interpolate(const Image& image, const Matrix& m, Filter filter, Image& result) {
-  (filter == Filter::Bilinear ? interpolate<Value, 2> : interpolate<Value, 4>)(image, m, result);
+  (filter == Filter::Bilinear ? sample<Value, 2> : sample<Value, 4>)(image, m, result);
 }
 
 /// Makes `m` read its points from a grid whose origin is at (x, y) of the old one.
