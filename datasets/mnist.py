@@ -1,34 +1,21 @@
 """MNIST, Fashion-MNIST, and the sample of Fashion-MNIST that comes with the package."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-import sampan
-from sampan.datasets.download import fetch
+from sampan.datasets.arguments import AnyPath, choice
+from sampan.datasets.download import locate
 from sampan.datasets.idx import read_idx
-from sampan.io import Dataset
-from sampan.io.batch_path import transform_batch
+from sampan.datasets.image_datasets import ArrayImages
 
-_FILE_NAMES = {
-    "train": ("train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"),
-    "test": ("t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz"),
-}
+_FILE_PREFIXES = {"train": "train", "test": "t10k"}
 
 
-def _checked_mode(owner: object, mode: str) -> str:
-    if not isinstance(mode, str) or mode.lower() not in _FILE_NAMES:
-        raise ValueError(
-            f"{type(owner).__name__}: expected mode 'train' or 'test', but got {mode!r}"
-        )
-    return mode.lower()
-
-
-class MNIST(Dataset):
+class MNIST(ArrayImages):
     """Handwritten digits: 60,000 'train' and 10,000 'test' pairs of a 28 x 28 grey image and an
     int64 label of shape [1].
 
@@ -38,48 +25,27 @@ class MNIST(Dataset):
     """
 
     _FOLDER = "mnist"
-    _URL = "https://dataset.bj.bcebos.com/mnist/"
-    _MD5: ClassVar[dict[str, tuple[str, str]]] = {
-        "train": ("f68b3c2dcbeaaa9fbdd348bbdeb94873", "d53e105ee54ea40749a09fcbcd1e9432"),
-        "test": ("9fb629c4189551a2d022fa330f9573f3", "ec29112dd5afa0611ce80d1b7f02629c"),
-    }
+    _starts_as_floats = True
 
     def __init__(
         self,
-        image_path: str | os.PathLike[str] | None = None,
-        label_path: str | os.PathLike[str] | None = None,
+        image_path: AnyPath | None = None,
+        label_path: AnyPath | None = None,
         mode: str = "train",
         transform: Callable[[Any], Any] | None = None,
         download: bool = True,
         backend: str | None = None,
     ) -> None:
-        name = type(self).__name__
-        self.mode = _checked_mode(self, mode)
-        if backend not in (None, "pil", "cv2"):
-            raise ValueError(f"{name}: expected backend 'pil' or 'cv2', but got {backend!r}")
-        if transform is not None and not callable(transform):
-            raise TypeError(
-                f"{name}: expected a callable transform, such as Compose([...]), "
-                f"but got {type(transform).__name__}"
-            )
-        self.transform = transform
-        self.backend = backend or "pil"
-        self.dtype = sampan.get_default_dtype()
-        self.image_path = self._fetch(0, download) if image_path is None else image_path
-        self.label_path = self._fetch(1, download) if label_path is None else label_path
-
+        self.mode = choice(self, "mode", mode, _FILE_PREFIXES)
+        self.image_path = locate(image_path, f"{self._FOLDER}/{self.mode}-images", download)
+        self.label_path = locate(label_path, f"{self._FOLDER}/{self.mode}-labels", download)
         images, labels = read_idx(self.image_path, rank=3), read_idx(self.label_path, rank=1)
         if len(images) != len(labels):
             raise ValueError(
-                f"{name}: expected a label for each image, but {self.image_path} has "
-                f"{len(images)} images and {self.label_path} has {len(labels)} labels"
+                f"{type(self).__name__}: expected a label for each image, but {self.image_path} "
+                f"has {len(images)} images and {self.label_path} has {len(labels)} labels"
             )
-        self._pixels: NDArray[Any] = images
-        self._labels = labels.astype(np.int64).reshape(-1, 1)
-
-    def _fetch(self, part: int, download: bool) -> Path:
-        url = self._URL + _FILE_NAMES[self.mode][part]
-        return fetch(url, self._MD5[self.mode][part], self._FOLDER, download)
+        super().__init__(images, labels.astype(np.int64).reshape(-1, 1), transform, backend)
 
     @property
     def images(self) -> NDArray[np.float32]:
@@ -101,46 +67,11 @@ class MNIST(Dataset):
     def labels(self, labels: ArrayLike) -> None:
         self._labels = np.asarray(labels, np.int64).reshape(-1, 1)
 
-    def __len__(self) -> int:
-        return len(self._labels)
-
-    def __getitem__(self, index: int) -> tuple[Any, NDArray[np.int64]]:
-        image: Any
-        if self.backend == "pil":
-            from PIL import Image
-
-            image = Image.fromarray(self._pixels[index].astype(np.uint8))
-        else:
-            image = self._pixels[index].astype(np.float32)
-        if self.transform is not None:
-            image = self.transform(image)
-        if self.backend == "cv2":
-            image = image.astype(self.dtype)
-        return image, self._labels[index].copy()
-
-    def _read_batch(self, indices: NDArray[Any]) -> list[Any] | None:
-        dtype = np.uint8 if self.backend == "pil" else np.float32
-        pixels = self._pixels.take(indices, axis=0).astype(dtype, copy=False)
-        images = pixels if self.transform is None else transform_batch(self.transform, pixels)
-        if images is None:
-            return None
-        if self.backend == "cv2":
-            images = images.astype(self.dtype, copy=False)
-        elif images is pixels:
-            # Untransformed, these would be PIL images, which cannot be collated.
-            return None
-        return [images, self._labels.take(indices, axis=0)]
-
 
 class FashionMNIST(MNIST):
     """Zalando's photos of clothing in ten classes, with the sizes and arguments of `MNIST`."""
 
     _FOLDER = "fashion-mnist"
-    _URL = "https://dataset.bj.bcebos.com/fashion_mnist/"
-    _MD5: ClassVar[dict[str, tuple[str, str]]] = {
-        "train": ("8d4fb7e6c68d591d4c3dfef9ec88bf0d", "25c81989df183df01b3e8a0aad5dffbe"),
-        "test": ("bef4ecab320f06d8554ea6380940ec79", "bb300cfdad3c16e7a12a480ee83cd310"),
-    }
 
 
 class FashionMNISTSample(MNIST):
@@ -157,12 +88,7 @@ class FashionMNISTSample(MNIST):
         backend: str | None = None,
     ) -> None:
         folder = Path(__file__).with_name("fashion_sample")
-        images, labels = _FILE_NAMES[_checked_mode(self, mode)]
-        super().__init__(
-            folder / f"sample-{images}",
-            folder / f"sample-{labels}",
-            mode,
-            transform,
-            False,
-            backend,
-        )
+        prefix = _FILE_PREFIXES[choice(self, "mode", mode, _FILE_PREFIXES)]
+        images = folder / f"sample-{prefix}-images-idx3-ubyte.gz"
+        labels = folder / f"sample-{prefix}-labels-idx1-ubyte.gz"
+        super().__init__(images, labels, mode, transform, False, backend)
