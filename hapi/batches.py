@@ -22,19 +22,22 @@ def as_batches(data: Any, **options: Any) -> Iterable[Any]:
     return data
 
 
-def _class_names(data: Any) -> list[Any] | None:
+def class_names(data: Any) -> list[str] | None:
+    """Return the `classes` of a model, of a dataset, or of the dataset behind a loader."""
     while not hasattr(data, "classes") and isinstance(data, DataLoader | Subset):
         data = data.dataset
-    return data.classes if isinstance(getattr(data, "classes", None), list) else None
+    classes = getattr(data, "classes", None)
+    return list(map(str, classes)) if isinstance(classes, list) else None
 
 
 def require_same_classes(train_data: Any, eval_data: Any) -> None:
     """Each folder numbers its own classes, so a missing one would shift the labels after it."""
-    trained, evaluated = _class_names(train_data), _class_names(eval_data)
+    trained, evaluated = class_names(train_data), class_names(eval_data)
     if trained and evaluated and trained[: len(evaluated)] != evaluated:
         raise ValueError(
             f"the labels would not mean the same: training has the classes {trained} but "
-            f"evaluation has {evaluated}; give both the same class folders, even if some are empty"
+            f"evaluation has {evaluated}; make it with the classes of training, as in "
+            "DatasetFolder(root, classes=train.classes)"
         )
 
 

@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 
 from sampan.callbacks import Callback, History, ProgBarLogger
 from sampan.callbacks.checkpoint import with_checkpoint
-from sampan.hapi.batches import as_batches, count_batches, flatten, require_same_classes
+from sampan.hapi.batches import (
+    as_batches,
+    class_names,
+    count_batches,
+    flatten,
+    require_same_classes,
+)
 from sampan.hapi.loop import Hooks, run_pass
 from sampan.hapi.model_summary import summary
 from sampan.hapi.saving import load_training_state, save_training_state
@@ -60,12 +66,15 @@ class Model:
     metric get all outputs, then all labels. There is an input for each spec in `inputs` or, without
     specs, for each argument of `forward`; optional ones leave an item for each spec in `labels`,
     or one.
+
+    `classes` names the labels. `fit` takes it from its data, and `save` and `load` keep it.
     """
 
     def __init__(self, network: Layer, inputs: Specs = None, labels: Specs = None) -> None:
         if not isinstance(network, Layer):
             raise TypeError(f"the network must be an nn.Layer, not {network!r}")
         self.mode = "train"
+        self.classes: list[str] | None = None
         self.stop_training = False
         self._inputs = _specs("inputs", inputs)
         label_count = None if labels is None else len(_specs("labels", labels))
@@ -162,6 +171,7 @@ class Model:
         if eval_data is not None:
             eval_data = as_batches(eval_data, batch_size=eval_size, num_workers=num_workers)
         require_same_classes(batches, eval_data)
+        self.classes = class_names(batches) or self.classes
         steps = count_batches(batches, num_iters)
         planned = epochs if num_iters is None else -(-num_iters // (steps or 1))
 
@@ -203,6 +213,7 @@ class Model:
         """Return each metric over all the data, and under "loss" a list of each loss's mean."""
         _require_positive(num_iters=num_iters)
         batches = as_batches(eval_data, batch_size=batch_size, num_workers=num_workers)
+        require_same_classes(self, batches)
         steps = count_batches(batches, num_iters)
         hooks = self._hooks(
             callbacks, log_freq, verbose, epochs=None, steps=steps, batch_size=batch_size
@@ -259,10 +270,10 @@ class Model:
         return _arrays(self._steps.predict(flatten(inputs)).outputs)
 
     def save(self, path: str | os.PathLike[str], training: bool = True) -> None:
-        """Write the weights to `path.pdparams`, and the optimizer's state to `path.pdopt`."""
+        """Write the weights, the optimizer's state and `classes` to `path.pd{params,opt,names}`."""
         if not training:
             raise NotImplementedError("export for inference is not supported")
-        save_training_state(path, self.network, self._optimizer)
+        save_training_state(path, self.network, self._optimizer, class_names(self))
 
     def load(
         self,
@@ -275,7 +286,9 @@ class Model:
         `skip_mismatch` loads the weights that fit, and warns of the others. The optimizer's state
         is loaded if there is one, unless `reset_optimizer` is set or a weight was skipped.
         """
-        load_training_state(path, self.network, self._optimizer, skip_mismatch, reset_optimizer)
+        self.classes = load_training_state(
+            path, self.network, self._optimizer, skip_mismatch, reset_optimizer
+        )
         self._steps.discard_gradients()
 
     def summary(self, input_size: Any = None, dtype: Any = None) -> dict[str, int]:
