@@ -12,9 +12,10 @@ from sampan.datasets.tables import Table
 
 # Whole numbers below this are class indices already. Larger ones are more likely to be codes.
 _INDEX_LIMIT = 100_000
-_WHOLE = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0{1,2})?")
-_FRACTION = re.compile(r"[+-]?[0-9]*[.,][0-9]+(?:[eE][+-]?[0-9]+)?")
-_PLACEHOLDERS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
+_WHOLE = re.compile(r"[+-]?\d{1,18}")
+_DECIMAL = re.compile(r"[+-]?\d{0,18}[.,]\d+(?:[eE][+-]?\d\d?)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_PLACEHOLDER = re.compile(r"NA|<NA>|#?N/A|n/a|NaN|nan|NULL|null|\\N|#[A-Z/0]+[!?]")
 
 
 def name_key(name: str) -> str:
@@ -50,8 +51,13 @@ def _some(classes: Sequence[str]) -> str:
 
 
 def _label_key(label: str) -> str:
-    whole = _WHOLE.fullmatch(label)
-    return str(int(whole[1])) if whole else name_key(label)
+    """One spelling for a name, or for a whole number, which pandas and NumPy may write as 2.0."""
+    if _WHOLE.fullmatch(label):
+        return str(int(label))
+    if _DECIMAL.fullmatch(label) and not _MAYBE_THOUSANDS.fullmatch(label):
+        number = float(label.replace(",", "."))
+        return str(int(number)) if number.is_integer() else label
+    return name_key(label)
 
 
 def number_labels(
@@ -70,6 +76,9 @@ def number_labels(
 def _find_classes(table: Table, labels: list[str]) -> list[str]:
     names = sorted(set(labels))
     if all(map(_WHOLE.fullmatch, names)):
+        is_total = table.columns[0][-1].casefold().rstrip(":") in ("total", "sum")
+        if is_total and len(labels) > 2 and int(labels[-1]) == sum(map(int, labels[:-1])):
+            table.refuse([len(labels) - 1], "this row looks like a total", "remove it")
         numbers = sorted(map(int, names))
         are_indices = numbers[0] >= 0 and numbers[-1] < _INDEX_LIMIT
         return list(map(str, range(numbers[-1] + 1) if are_indices else numbers))
@@ -79,13 +88,16 @@ def _find_classes(table: Table, labels: list[str]) -> list[str]:
         problem = problem.format(sorted(doubtful)[:10])
         table.refuse(rows, problem, "if these are classes, list all the classes in classes=")
 
-    refuse(set(names) & _PLACEHOLDERS, "the labels {} look like missing values")
-    if all(_WHOLE.fullmatch(name) or _FRACTION.fullmatch(name) for name in names):
-        refuse(set(filter(_FRACTION.fullmatch, names)), "the labels {} are fractions")
+    refuse(set(filter(_PLACEHOLDER.fullmatch, names)), "the labels {} look like missing values")
+    numeric = {name for name in names if _WHOLE.fullmatch(name) or _DECIMAL.fullmatch(name)}
+    if 2 * sum(label in numeric for label in labels) > len(labels):
+        others = {name for name in names if not _WHOLE.fullmatch(name)}
+        refuse(others, "most labels are numbers, but {} are not plain whole numbers")
     spellings: dict[str, set[str]] = {}
     for name in names:
-        spellings.setdefault(" ".join(name.casefold().split()), set()).add(name)
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        spellings.setdefault(" ".join(plain.split()), set()).add(name)
     for alike in spellings.values():
         if len(alike) > 1:
-            refuse(alike, "the labels {} differ only in letter case or spacing")
+            refuse(alike, "the labels {} differ only in letter case, spacing or a full stop")
     return names

@@ -79,7 +79,9 @@ def _by_id(records: list[dict[str, Any]], kind: str) -> dict[Any, dict[str, Any]
 def _parse(content: Any, keep_crowds: bool) -> tuple[dict[Any, str], dict[Any, Scene]]:
     """The names by category id, and the scenes by image id, with category ids as their labels."""
     categories = _by_id(content["categories"], "categories")
-    names = {key: str(categories[key]["name"]) for key in sorted(categories)}
+    if unnamed := [key for key, category in categories.items() if category["name"] in (None, "")]:
+        raise ValueError(f"the categories {unnamed} have no name")
+    names = {key: str(categories[key]["name"]).strip() for key in sorted(categories)}
     scenes = {
         key: Scene(
             str(image["file_name"]),

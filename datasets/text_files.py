@@ -32,7 +32,7 @@ def decode(content: bytes, name: str, encoding: str = "utf-8") -> str:
         raise ValueError(
             f"{name}, line {line}: the encoding is not {encoding} ({error}); save the file as UTF-8"
         ) from None
-    if "\0" in text[:100]:
+    if "\0" in text[:4]:
         raise ValueError(f"{name}: it has zero bytes, so it is not text in the encoding {encoding}")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 

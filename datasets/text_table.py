@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sampan.datasets.arguments import AnyPath, as_path, require_callable
 from sampan.datasets.classes import number_labels
 from sampan.datasets.tables import Column, read_table
@@ -45,9 +48,10 @@ class TextTable(Dataset):
         self.texts: list[Any] = table.columns[0]
         if not isinstance(text_column, str | int):
             self.texts = list(zip(*table.columns[: len(texts)], strict=True))
-        self.classes, self.targets = (
-            ([], None) if label_column is None else number_labels(table, classes)
-        )
+        self.classes: list[str] = []
+        self.targets: NDArray[np.int64] | None = None
+        if label_column is not None:
+            self.classes, self.targets = number_labels(table, classes)
         self.class_to_idx = {name: index for index, name in enumerate(self.classes)}
 
     def __len__(self) -> int:

@@ -1,0 +1,1 @@
+from dataset_server import server  # noqa: F401
