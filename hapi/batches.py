@@ -1,33 +1,91 @@
 """From the user's data to the tensors of a step."""
 
-from collections.abc import Iterable, Mapping
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from sampan.io import DataLoader, Dataset, Subset
+from sampan.framework.dtype import DType
+from sampan.io import DataLoader, Dataset, IterableDataset, TensorDataset
+from sampan.io.dataset import classes_of
+from sampan.nn import Layer
 from sampan.tensor.creation import to_tensor
 from sampan.tensor.tensor import Tensor
 
+_ARRAYS = (np.ndarray, Tensor)
 
-def as_batches(data: Any, **options: Any) -> Iterable[Any]:
-    """Put a dataset in a DataLoader. Anything else is taken to yield batches already."""
-    if isinstance(data, np.ndarray | Tensor | Mapping | str) or data is None:
+
+def as_batches(data: Any, network: Layer, **options: Any) -> Iterable[Any]:
+    """Put a dataset, or a tuple of arrays, in a DataLoader. Anything else yields batches."""
+    if isinstance(data, (*_ARRAYS, Mapping, str)) or data is None or hasattr(data, "iloc"):
         raise TypeError(
-            f"expected a Dataset, a DataLoader or a list of batches but got {type(data).__name__}; "
-            "put arrays in a TensorDataset"
+            "expected a Dataset such as a TensorDataset, a DataLoader, a list of batches or one "
+            f"tuple of arrays such as (x, y), but got {type(data).__name__}"
         )
+    if isinstance(data, tuple) and any(hasattr(part, "__array__") for part in data):
+        data = TensorDataset(_columns(data, network))
+    if isinstance(data, IterableDataset):
+        # `fit` asks for shuffling by default, but a stream has only its own order.
+        return DataLoader(data, **{**options, "shuffle": False})
     if isinstance(data, Dataset) or not isinstance(data, Iterable):
         return DataLoader(data, **options)
+    if not isinstance(data, DataLoader):
+        _require_batches(data, options)
     return data
+
+
+def _columns(data: tuple[Any, ...], network: Layer) -> list[Any]:
+    """NumPy's default float64 is narrowed for a network that has no such weights."""
+    floats = {parameter.dtype for parameter in network.parameters()}
+    narrows = DType.float32 in floats and DType.float64 not in floats
+    columns = []
+    for part in data:
+        is_nested = isinstance(part, list | tuple) and part and getattr(part[0], "ndim", 0) > 0
+        if is_nested and isinstance(part, list):
+            raise TypeError(
+                "a list of arrays beside an array could be samples or several inputs; "
+                "stack the samples into one array, or pass the inputs as (x1, x2, y)"
+            )
+        for column in part if is_nested else [part]:
+            if not isinstance(column, Tensor):
+                column = np.asarray(column)
+                if column.dtype.kind not in "biuf":
+                    raise TypeError(f"expected arrays of numbers, but got one of {column.dtype}")
+                if narrows and column.dtype == np.float64:
+                    column = column.astype(np.float32)
+            columns.append(column)
+    return columns
+
+
+def _require_batches(data: Iterable[Any], options: dict[str, Any]) -> None:
+    advice = "for samples, pass a Dataset, a DataLoader, or a tuple of arrays such as (x, y)"
+    for name, default in (("batch_size", 1), ("drop_last", False), ("num_workers", 0)):
+        if options.get(name, default) != default:
+            raise ValueError(
+                f"a {type(data).__name__} is taken to yield whole batches, so "
+                f"{name}={options[name]} cannot apply; {advice}"
+            )
+    is_of_arrays = isinstance(data, list) and all(isinstance(part, _ARRAYS) for part in data)
+    if is_of_arrays and len({part.ndim for part in data}) > 1:
+        shapes = [list(part.shape) for part in data][:4]
+        raise ValueError(f"a list is taken to hold batches, but has the shapes {shapes}; {advice}")
+
+
+@contextlib.contextmanager
+def stopping_workers(*sources: Any) -> Iterator[None]:
+    """Afterwards, stop the workers of each loader among `sources` that are not persistent."""
+    with contextlib.ExitStack() as stack:
+        for source in sources:
+            if isinstance(source, DataLoader) and not source.persistent_workers:
+                stack.enter_context(source._closing())
+        yield
 
 
 def class_names(data: Any) -> list[str] | None:
     """Return the `classes` of a model, of a dataset, or of the dataset behind a loader."""
-    while not hasattr(data, "classes") and isinstance(data, DataLoader | Subset):
-        data = data.dataset
-    classes = getattr(data, "classes", None)
-    return list(map(str, classes)) if isinstance(classes, list) else None
+    classes = classes_of(data.dataset if isinstance(data, DataLoader) else data)
+    return None if classes is None else list(map(str, classes))
 
 
 def require_same_classes(train_data: Any, eval_data: Any) -> None:
@@ -43,7 +101,8 @@ def require_same_classes(train_data: Any, eval_data: Any) -> None:
 
 def count_batches(batches: Any, limit: int | None) -> int | None:
     """Return how many batches a pass will have, if that is known."""
-    if not hasattr(batches, "__len__"):
+    is_stream = isinstance(batches, DataLoader) and isinstance(batches.dataset, IterableDataset)
+    if is_stream or not hasattr(batches, "__len__"):
         return limit
     return len(batches) if limit is None else min(len(batches), limit)
 

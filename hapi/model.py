@@ -18,9 +18,11 @@ from sampan.hapi.batches import (
     count_batches,
     flatten,
     require_same_classes,
+    stopping_workers,
 )
 from sampan.hapi.loop import Hooks, run_pass
 from sampan.hapi.model_summary import summary
+from sampan.hapi.predictions import Predictions
 from sampan.hapi.saving import load_training_state, save_training_state
 from sampan.hapi.splitting import Splitter
 from sampan.hapi.steps import Outcome, Steps
@@ -31,6 +33,7 @@ from sampan.nn.parameter import Parameter
 from sampan.optimizer import Optimizer
 from sampan.static import InputSpec
 from sampan.tensor.creation import as_tensor
+from sampan.tensor.tensor import Tensor
 
 Callbacks: TypeAlias = Callback | Sequence[Callback] | None
 Specs: TypeAlias = InputSpec | Sequence[InputSpec] | Mapping[str, InputSpec] | None
@@ -144,8 +147,10 @@ class Model:
     ) -> History:
         """Train, and return the history.
 
-        The data is a Dataset, or anything that yields batches, such as a DataLoader, which then
-        does its own batching. `batch_size` may be a pair, for training and evaluation. Evaluation
+        The data is a Dataset, a tuple of arrays such as `(x, y)`, or anything else that yields
+        batches, such as a DataLoader or a list, which then does its own batching.
+
+        `batch_size` may be a pair, for training and evaluation. Evaluation
         follows every `eval_freq`-th epoch, starting with the first. `accumulate_grad_batches`
         batches make one update. `num_iters` trains for that many batches, whatever `epochs` is.
 
@@ -163,13 +168,16 @@ class Model:
         train_size, eval_size = batch_size if isinstance(batch_size, Sequence) else [batch_size] * 2
         batches = as_batches(
             train_data,
+            self.network,
             batch_size=train_size,
             shuffle=shuffle,
             drop_last=drop_last,
             num_workers=num_workers,
         )
         if eval_data is not None:
-            eval_data = as_batches(eval_data, batch_size=eval_size, num_workers=num_workers)
+            eval_data = as_batches(
+                eval_data, self.network, batch_size=eval_size, num_workers=num_workers
+            )
         require_same_classes(batches, eval_data)
         self.classes = class_names(batches) or self.classes
         steps = count_batches(batches, num_iters)
@@ -186,17 +194,18 @@ class Model:
         self._steps.start_afresh()
         hooks.call("on_train_begin")
         logs: dict[str, Any] = {}
-        for epoch in range(epochs) if num_iters is None else itertools.count():
-            self._set_mode("train")
-            hooks.call("on_epoch_begin", epoch)
-            logs = self._train_pass(batches, num_iters, accumulate_grad_batches, hooks).logs()
-            hooks.call("on_epoch_end", epoch, logs=logs)
-            if eval_data is not None and epoch % eval_freq == 0:
-                self._eval_pass(eval_data, None, hooks)
-            if num_iters is not None:
-                num_iters -= logs["step"] + 1
-            if self.stop_training or num_iters == 0:
-                break
+        with stopping_workers(batches, eval_data):
+            for epoch in range(epochs) if num_iters is None else itertools.count():
+                self._set_mode("train")
+                hooks.call("on_epoch_begin", epoch)
+                logs = self._train_pass(batches, num_iters, accumulate_grad_batches, hooks).logs()
+                hooks.call("on_epoch_end", epoch, logs=logs)
+                if eval_data is not None and epoch % eval_freq == 0:
+                    self._eval_pass(eval_data, None, hooks)
+                if num_iters is not None:
+                    num_iters -= logs["step"] + 1
+                if self.stop_training or num_iters == 0:
+                    break
         hooks.call("on_train_end", logs=logs)
         return history
 
@@ -212,13 +221,16 @@ class Model:
     ) -> dict[str, Any]:
         """Return each metric over all the data, and under "loss" a list of each loss's mean."""
         _require_positive(num_iters=num_iters)
-        batches = as_batches(eval_data, batch_size=batch_size, num_workers=num_workers)
+        batches = as_batches(
+            eval_data, self.network, batch_size=batch_size, num_workers=num_workers
+        )
         require_same_classes(self, batches)
         steps = count_batches(batches, num_iters)
         hooks = self._hooks(
             callbacks, log_freq, verbose, epochs=None, steps=steps, batch_size=batch_size
         )
-        return self._eval_pass(batches, num_iters, hooks)
+        with stopping_workers(batches):
+            return self._eval_pass(batches, num_iters, hooks)
 
     def predict(
         self,
@@ -229,27 +241,32 @@ class Model:
         verbose: int = 1,
         callbacks: Callbacks = None,
     ) -> list[Any]:
-        """Return, for each output, a tuple of its batches, or with `stack_outputs` one array."""
-        batches = as_batches(test_data, batch_size=batch_size, num_workers=num_workers)
+        """Return, for each output, a tuple of its batches, or with `stack_outputs` one array.
+
+        From a DataLoader that skips bad samples these are masked arrays, with their rows masked.
+        """
+        if isinstance(test_data, np.ndarray | Tensor):
+            test_data = (test_data,)
+        batches = as_batches(
+            test_data, self.network, batch_size=batch_size, num_workers=num_workers
+        )
         steps = count_batches(batches, None)
         hooks = self._hooks(callbacks, 10, verbose, epochs=None, steps=steps, batch_size=batch_size)
         split = self._splitter.for_prediction()
-        results = []
+        results = Predictions(batches)
 
         def run_batch(step: int, batch: Any) -> Outcome:
             self._keep_mode("test")
             outcome = self._steps.predict(split(batch)[0])
-            results.append(_arrays(outcome.outputs))
+            results.add(_arrays(outcome.outputs))
             return outcome
 
         self._set_mode("test")
         hooks.call("on_predict_begin", logs={"steps": steps})
-        tally = self._run_pass("predict", batches, None, run_batch, hooks)
+        with stopping_workers(batches):
+            tally = self._run_pass("predict", batches, None, run_batch, hooks)
         hooks.call("on_predict_end", logs=tally.logs())
-        outputs = list(zip(*results, strict=True))
-        if stack_outputs:
-            return [np.concatenate([np.atleast_1d(part) for part in parts]) for parts in outputs]
-        return outputs
+        return results.outputs(stack_outputs)
 
     def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
         """Train on one batch. Return its losses or, with metrics, a pair of those and the metrics'.

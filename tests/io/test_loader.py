@@ -1,4 +1,3 @@
-import random
 import subprocess
 import sys
 
@@ -6,23 +5,8 @@ import numpy as np
 import pytest
 
 import sampan
-from sampan.io import BatchSampler, DataLoader, Dataset, SequenceSampler
-from sampan.vision.transforms import RandomCrop
-
-
-class Computed(Dataset):
-    def __init__(self, size, function):
-        self.size, self.function = size, function
-
-    def __len__(self):
-        return self.size
-
-    def __getitem__(self, index):
-        return self.function(index)
-
-
-def values(loader):
-    return [batch.tolist() for batch in loader]
+from loading import Computed, values
+from sampan.io import BatchSampler, DataLoader, SequenceSampler
 
 
 def test_iterating_and_calling_each_give_a_whole_epoch():
@@ -79,60 +63,6 @@ def test_other_errors_keep_their_type_and_gain_the_index():
         list(DataLoader(Computed(9, lambda index: 1 / (index - 4)), batch_size=3))
 
 
-def draws(index):
-    corner = RandomCrop(1)(np.arange(250_000).reshape(500, 500)).item()
-    return np.array([index, random.random(), np.random.random(), corner])  # noqa: NPY002
-
-
-def two_epochs(seed, batch_size, function=draws):
-    sampan.seed(seed)
-    loader = DataLoader(Computed(12, function), batch_size=batch_size, shuffle=True)
-    return np.concatenate([batch.numpy() for _ in range(2) for batch in loader])
-
-
-def test_the_seed_fixes_order_and_draws_whatever_the_batch_size():
-    expected = two_epochs(3, 1)
-    for batch_size in (1, 5, 12):
-        np.testing.assert_array_equal(two_epochs(3, batch_size), expected)
-    assert (two_epochs(4, 1) != expected).any(axis=0).all()
-
-
-def test_draws_differ_across_samples_epochs_and_generators():
-    drawn = two_epochs(3, 4)[:, 1:]
-    assert len(np.unique(drawn)) == drawn.size
-
-
-def test_a_users_draws_do_not_shift_those_of_transforms():
-    shifted = two_epochs(3, 4, lambda index: (random.random(), draws(index))[1])
-    np.testing.assert_array_equal(shifted[:, 3], two_epochs(3, 4)[:, 3])
-
-
-def test_loading_leaves_the_programs_own_streams_alone():
-    def draw_around(action):
-        random.seed(0)
-        np.random.seed(0)  # noqa: NPY002
-        action()
-        return random.random(), np.random.random()  # noqa: NPY002
-
-    assert draw_around(lambda: two_epochs(1, 4)) == draw_around(lambda: None)
-
-
-@pytest.mark.parametrize(
-    "option",
-    [
-        {"num_workers": 2},
-        {"prefetch_factor": 4},
-        {"reader_buffer_size": 4},
-        {"timeout": 5},
-        {"worker_init_fn": print},
-        {"persistent_workers": True},
-    ],
-)
-def test_worker_options_are_refused_rather_than_ignored(option):
-    with pytest.raises(NotImplementedError, match=f"but got {next(iter(option))}="):
-        DataLoader(range(4), **option)
-
-
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
@@ -144,6 +74,10 @@ def test_worker_options_are_refused_rather_than_ignored(option):
         ({"batch_sampler": [[]]}, ValueError, "batch is empty"),
         ({"batch_size": None, "drop_last": True}, ValueError, "needs a batch_size"),
         ({"collate_fn": "pad"}, TypeError, "function as collate_fn"),
+        ({"worker_init_fn": 1}, TypeError, "function as worker_init_fn"),
+        ({"num_workers": -1}, ValueError, "num_workers of at least 0"),
+        ({"prefetch_factor": 0}, ValueError, "prefetch_factor of at least 1"),
+        ({"timeout": -1}, ValueError, "timeout of 0 or more"),
         ({"dataset": iter([1])}, TypeError, "__getitem__"),
     ],
 )
@@ -152,12 +86,26 @@ def test_bad_arguments_are_refused(options, error, message):
         list(DataLoader(**{"dataset": range(4), **options}))
 
 
-def test_pillow_and_pooch_load_only_when_used(tmp_path):
+def test_other_libraries_load_only_when_used(tmp_path):
     program = """
 import sys, sampan
 sampan.io.DataLoader, sampan.vision.models.LeNet, sampan.vision.datasets.MNIST, sampan.text
-assert not {"PIL", "pooch"} & sys.modules.keys()
+assert not {"PIL", "pooch", "cloudpickle"} & sys.modules.keys()
 sampan.vision.transforms.Resize
 assert "PIL" in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+def test_an_interrupted_batch_is_not_lost():
+    interrupts = [KeyboardInterrupt]
+
+    def read(index):
+        if index == 1 and interrupts:
+            raise interrupts.pop()
+        return index
+
+    epoch = iter(DataLoader(Computed(4, read), batch_size=2))
+    with pytest.raises(KeyboardInterrupt):
+        next(epoch)
+    assert values(epoch) == [[0, 1], [2, 3]]

@@ -1,36 +1,49 @@
 """The loader: reads a dataset in a sampler's order and yields batches of tensors."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+import copy
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from sampan.device import check_place
 from sampan.framework.random import draw_seed
-from sampan.io.batch_path import read_batch
-from sampan.io.collate import default_collate_fn, to_tensors
-from sampan.io.dataset import Indexable
-from sampan.io.randomness import sample_randomness
-from sampan.io.sampler import BatchSampler
-from sampan.tensor.tensor import Tensor
+from sampan.io.batch_path import has_batch_path
+from sampan.io.collate import default_collate_fn
+from sampan.io.dataset import Indexable, IterableDataset, check_indexable
+from sampan.io.epoch import Epoch
+from sampan.io.kept_generators import find_generators
+from sampan.io.progress import Progress, SkippedSample
+from sampan.io.reader import Job, Task
+from sampan.io.sampler import BatchSampler, check_count
+
+if TYPE_CHECKING:
+    from sampan.io.pool import Pool
 
 
 class DataLoader:
-    """Batches of `dataset`, read in this process. Iterate over it, or call it, for each epoch.
+    """Batches of `dataset`. Iterate over it, or call it, for each epoch.
 
-        for images, labels in DataLoader(dataset, batch_size=64, shuffle=True):
+        for images, labels in DataLoader(dataset, batch_size=64, shuffle=True, num_workers=2):
             ...
 
     `batch_sampler` replaces `batch_size`, `shuffle` and `drop_last`. `batch_size=None` yields
     single samples. `collate_fn` joins a list of samples, and its arrays become tensors.
-    `sampan.seed` fixes the order and whatever the samples draw at random.
+    `sampan.seed` fixes the order and all that the samples draw, whatever `num_workers` is.
 
-    There are no worker processes yet and nothing is read ahead, so the options for those can only
-    be left alone or turned off.
+    Workers are new processes that last until the loader is closed or dropped. At each epoch they
+    get a fresh copy of the dataset and call `worker_init_fn(id)`; with `persistent_workers`, only
+    if the dataset has changed. Each reads `prefetch_factor` batches ahead, and with
+    `use_buffer_reader` another `reader_buffer_size` are spread over them. Waiting more than
+    `timeout` seconds for a batch is an error, unless that is 0. `use_shared_memory=False` sends
+    batches through a socket.
+
+    With `skip_bad_samples`, a sample that raises is left out of its batch and listed in `skipped`.
     """
 
     def __init__(
         self,
-        dataset: Indexable,
+        dataset: Indexable | IterableDataset,
         feed_list: None = None,
         places: object = None,
         return_list: bool = True,
@@ -47,51 +60,49 @@ class DataLoader:
         timeout: float = 0,
         worker_init_fn: Callable[[int], None] | None = None,
         persistent_workers: bool = False,
+        *,
+        skip_bad_samples: bool = False,
     ) -> None:
-        if not hasattr(dataset, "__getitem__"):
-            raise TypeError(
-                "DataLoader: expected a dataset with __getitem__ and __len__, "
-                f"but got {type(dataset).__name__}"
-            )
         if feed_list is not None or not return_list:
             raise ValueError(
                 "DataLoader: expected feed_list=None and return_list=True, as there are no static "
                 f"graphs, but got feed_list={feed_list!r} and return_list={return_list!r}; "
                 "pass batch_size by name"
             )
-        if collate_fn is not None and not callable(collate_fn):
-            raise TypeError(
-                f"DataLoader: expected a function as collate_fn, but got {collate_fn!r}"
-            )
+        for name, function in (("collate_fn", collate_fn), ("worker_init_fn", worker_init_fn)):
+            if function is not None and not callable(function):
+                raise TypeError(f"DataLoader: expected a function as {name}, but got {function!r}")
         for place in places if isinstance(places, list | tuple) else [places]:
             check_place(place)
-        for name, value, default in (
-            ("num_workers", num_workers, 0),
-            ("reader_buffer_size", reader_buffer_size, 2),
-            ("prefetch_factor", prefetch_factor, 2),
-            ("timeout", timeout, 0),
-            ("worker_init_fn", worker_init_fn, None),
-            ("persistent_workers", persistent_workers, False),
-        ):
-            if value != default:
-                raise NotImplementedError(
-                    "DataLoader: worker processes and reading ahead are not available yet; "
-                    f"expected {name}={default!r}, but got {name}={value!r}"
-                )
+        check_count("DataLoader", "num_workers", num_workers, least=0)
+        check_count("DataLoader", "reader_buffer_size", reader_buffer_size)
+        check_count("DataLoader", "prefetch_factor", prefetch_factor)
+        if not timeout >= 0:
+            raise ValueError(f"DataLoader: expected a timeout of 0 or more, but got {timeout}")
+        if batch_size is None and drop_last:
+            raise ValueError("DataLoader: drop_last=True needs a batch_size, but got None")
 
-        if batch_sampler is None:
-            if batch_size is None and drop_last:
-                raise ValueError("DataLoader: drop_last=True needs a batch_size, but got None")
-            size = 1 if batch_size is None else batch_size
-            batch_sampler = BatchSampler(dataset, None, shuffle, size, drop_last)
-            self._batched = batch_size is not None
-        elif batch_size != 1 or shuffle or drop_last:
-            raise ValueError(
-                "DataLoader: a batch_sampler sets the batches, but got it together with "
-                f"batch_size={batch_size}, shuffle={shuffle} and drop_last={drop_last}"
-            )
+        self._is_batched = batch_size is not None or batch_sampler is not None
+        size = 1 if batch_size is None else batch_size
+        if isinstance(dataset, IterableDataset):
+            check_count("DataLoader", "batch_size", size)
+            if shuffle or batch_sampler is not None or skip_bad_samples:
+                raise ValueError(
+                    f"DataLoader: {type(dataset).__name__} is an IterableDataset, which sets its "
+                    "own order and ends at an error, so shuffle, batch_sampler and "
+                    "skip_bad_samples cannot apply"
+                )
         else:
-            self._batched, batch_size = True, None
+            check_indexable("DataLoader", dataset)
+            if batch_sampler is None:
+                batch_sampler = BatchSampler(dataset, None, shuffle, size, drop_last)
+            elif batch_size != 1 or shuffle or drop_last:
+                raise ValueError(
+                    "DataLoader: a batch_sampler sets the batches, but got it together with "
+                    f"batch_size={batch_size}, shuffle={shuffle} and drop_last={drop_last}"
+                )
+            else:
+                batch_size = None
         self.dataset = dataset
         self.batch_sampler: Any = batch_sampler
         self.batch_size = batch_size
@@ -99,91 +110,135 @@ class DataLoader:
         self.collate_fn = collate_fn
         self.num_workers = num_workers
         self.use_buffer_reader = use_buffer_reader
+        self.reader_buffer_size = reader_buffer_size
+        self.prefetch_factor = prefetch_factor
         self.use_shared_memory = use_shared_memory
+        self.timeout = timeout
+        self.worker_init_fn = worker_init_fn
+        self.persistent_workers = persistent_workers
+        self.skip_bad_samples = skip_bad_samples
+        self._progress = Progress()
+        self._resumes = False
+        self._pools: list[Pool] = []
 
     def __len__(self) -> int:
+        if self.batch_sampler is None:
+            raise TypeError("DataLoader: the batches of an IterableDataset cannot be counted")
         return len(self.batch_sampler)
 
-    def __iter__(self) -> "Epoch":
-        return Epoch(self)
+    def __iter__(self) -> Epoch:
+        progress, resumes, self._resumes = self._progress, self._resumes, False
+        if not resumes or progress.seed is None:
+            seed = draw_seed()
+            progress = self._progress = Progress(seed, samplers=self._sampler_states())
+        else:
+            seed = progress.seed
+        return Epoch(self, seed, progress)
 
-    def __call__(self) -> "Epoch":
+    def __call__(self) -> Epoch:
         return iter(self)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_pools": []}
 
-class Epoch:
-    """One pass over a loader."""
+    @property
+    def skipped(self) -> list[SkippedSample]:
+        """The bad samples of the latest epoch so far."""
+        return list(self._progress.skipped)
 
-    def __init__(self, loader: DataLoader) -> None:
-        self._loader = loader
-        self._seed = draw_seed()
-        self._batches = iter(loader.batch_sampler)
-        self._position = 0
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch that was handed out, as data for `sampan.save`."""
+        progress = self._progress
+        if progress.seed is None:
+            progress = Progress(samplers=self._sampler_states())
+        return progress.to_state(self._layout())
 
-    def __iter__(self) -> "Epoch":
-        return self
+    def set_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next pass yield the rest of the epoch in which `state_dict` was called.
 
-    def __len__(self) -> int:
-        return len(self._loader)
+        Later epochs draw their seeds as always, so restore `sampan.get_rng_state()` too.
+        """
+        progress = Progress.from_state(state, self._layout())
+        for sampler, saved in zip(self._samplers_with_state(), progress.samplers, strict=True):
+            sampler.set_state_dict(copy.deepcopy(saved))
+        self._progress, self._resumes = progress, True
 
-    def __next__(self) -> Any:
-        loader = self._loader
-        indices = _as_list(next(self._batches))
-        start = self._position
-        self._position += len(indices)
-        batch = None
-        if loader._batched and loader.collate_fn in (None, default_collate_fn):
-            # Only reading one by one can tell which sample is at fault.
-            with contextlib.suppress(IndexError, ValueError):
-                batch = read_batch(loader.dataset, indices)
-        if batch is None:
-            batch = self._read_samples(indices, start)
-        return to_tensors(batch)
+    def close(self) -> None:
+        """Stop the workers now. Another epoch starts new ones."""
+        while self._pools:
+            self._pools.pop().close()
 
-    def _read_samples(self, indices: list[Any], start: int) -> Any:
-        with sample_randomness(self._seed) as randomness:
-            samples = []
-            for position, index in enumerate(indices, start):
-                randomness.move_to(position)
-                samples.append(_read_sample(self._loader.dataset, index))
-            return self._collate(samples, indices)
-
-    def _collate(self, samples: list[Any], indices: list[Any]) -> Any:
-        collate = self._loader.collate_fn
+    @contextlib.contextmanager
+    def _closing(self) -> Iterator[None]:
+        """Stop the workers afterwards, but not those of a pass that this one is inside."""
+        outer = [pool for pool in self._pools if pool.is_busy]
         try:
-            if self._loader._batched:
-                return (collate or default_collate_fn)(samples)
-            return samples[0] if collate is None else collate(samples[0])
-        except StopIteration as error:
-            raise RuntimeError(
-                f"DataLoader: collate_fn raised StopIteration on samples {indices}"
-            ) from error
-        except Exception as error:
-            error.add_note(f"DataLoader: while collating samples {indices}")
-            raise
+            yield
+        finally:
+            self._pools = [pool for pool in self._pools if pool not in outer]
+            self.close()
+            self._pools = outer
 
+    def _samplers_with_state(self) -> list[Any]:
+        samplers = [self.batch_sampler, getattr(self.batch_sampler, "sampler", None)]
+        return [sampler for sampler in samplers if hasattr(sampler, "set_state_dict")]
 
-def _read_sample(dataset: Indexable, index: Any) -> Any:
-    try:
-        return dataset[index]
-    except (IndexError, StopIteration) as error:
-        # Some loop further up would take either of these for the end of the data.
-        raise RuntimeError(
-            f"DataLoader: sample {index} of {type(dataset).__name__} raised {error!r}"
-        ) from error
-    except Exception as error:
-        error.add_note(f"DataLoader: while reading sample {index} of {type(dataset).__name__}")
-        raise
+    def _sampler_states(self) -> list[Any]:
+        return [copy.deepcopy(sampler.state_dict()) for sampler in self._samplers_with_state()]
 
+    def _layout(self) -> dict[str, Any]:
+        try:
+            size = len(self.dataset)
+        except (TypeError, NotImplementedError):
+            size = None
+        batch_size = getattr(self.batch_sampler, "batch_size", self.batch_size)
+        return {
+            "number of samples": size,
+            "batch size": None if batch_size is None else int(batch_size),
+            "number of samplers with state": len(self._samplers_with_state()),
+        }
 
-def _as_list(indices: Any) -> list[Any]:
-    if isinstance(indices, list):
-        return indices
-    if isinstance(indices, Tensor):
-        indices = indices.numpy().tolist()
-    if not isinstance(indices, Iterable):
-        raise TypeError(
-            f"DataLoader: expected batch_sampler to yield lists of indices, but got {indices!r}; "
-            "wrap a sampler in BatchSampler(sampler=...)"
+    def _job(self) -> Job:
+        is_default = self.collate_fn is default_collate_fn and self._is_batched
+        return Job(
+            self.dataset,
+            None if is_default else self.collate_fn,
+            self.worker_init_fn,
+            self._is_batched,
+            self.skip_bad_samples,
+            getattr(self.batch_sampler, "nranks", 1) > 1,
+            self.batch_size or 1,
+            self.drop_last,
         )
-    return list(indices)
+
+    def _start_workers(self, job: Job, seed: int, tasks: Iterator[Task]) -> "Pool | None":
+        """Workers that have begun the epoch, or None if it is read in this process."""
+        is_plain = job.is_batched and job.collate_fn is None and job.worker_init_fn is None
+        if self.num_workers == 0 or (is_plain and has_batch_path(job.dataset)):
+            return None
+        from sampan.io.pool import Pool
+
+        if isinstance(job.dataset, IterableDataset) and find_generators(job.dataset):
+            warnings.warn(
+                f"DataLoader: each worker gets a copy of the random generator that "
+                f"{type(job.dataset).__name__} keeps, so its draws may repeat across workers and "
+                "epochs; those of np.random and random never do",
+                stacklevel=4,
+            )
+        count = self.num_workers
+        buffered = self.reader_buffer_size if self.use_buffer_reader else 0
+        depth = self.prefetch_factor + -(-buffered // count)
+        idle = [pool for pool in self._pools if not pool.is_busy]
+        pool = next((pool for pool in idle if pool.suits(count, depth)), None) or Pool(count, depth)
+        for other in idle:
+            if other is not pool:
+                other.close()
+        self._pools = [*(other for other in self._pools if other.is_busy), pool]
+        try:
+            pool.begin(
+                job, seed, tasks, self.persistent_workers, self.use_shared_memory, self.timeout
+            )
+        except BaseException:
+            self._pools.pop().close()
+            raise
+        return pool

@@ -1,57 +1,124 @@
 """The random numbers of a sample, which depend only on the epoch's seed and its position."""
 
-import contextlib
+import ctypes
+import functools
 import random
-from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import Any, Self
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
+from numpy.typing import NDArray
 
+from sampan import _engine
 from sampan.framework.random import draw_seed
 
+# Positions that no sample has.
+COLLATE, SAMPLER, STREAM, SETUP = 1 << 63, 1 << 62, 1 << 61, 1 << 60
 
-class SampleRandomness:
-    """Seeds what a sample may draw from: `random`, `np.random` and the built-in transforms."""
+PYTHON_GENERATOR: Any = random.random.__self__  # type: ignore[attr-defined]
+NUMPY_GENERATOR: Any = np.random.rand.__self__  # type: ignore[attr-defined]
 
-    def __init__(self, epoch_seed: int) -> None:
-        self._epoch_seed = epoch_seed
-        self._key = 0
-        self._transform_generator: random.Random | None = None
+_Twister: Any = ctypes.c_uint32 * 625
+
+
+@functools.cache
+def _python_words() -> NDArray[np.uint32]:
+    """The memory of `random`'s state. Its public methods cost several times a cheap sample."""
+    address = id(PYTHON_GENERATOR) + object.__basicsize__
+    words = np.frombuffer(_Twister.from_address(address), np.uint32)
+    *key, place = random.getstate()[1]
+    if words.tolist() != [place, *key]:
+        raise RuntimeError("DataLoader: this Python's `random` module is not supported")
+    return words
+
+
+@functools.lru_cache(maxsize=8)
+def _numpy_words(twister: np.random.MT19937) -> NDArray[np.uint32]:
+    return np.frombuffer(_Twister.from_address(twister.ctypes.state_address), np.uint32)
+
+
+def _take_spare_normal(bits: np.random.BitGenerator) -> float | None:
+    """`np.random` makes normals in pairs. This finds a waiting one far sooner than `get_state`."""
+    if type(bits) is np.random.MT19937:
+        words = _numpy_words(bits)
+        before = words.copy()
+        normal: float = NUMPY_GENERATOR.standard_normal()
+        if words[-1] == before[-1]:
+            return normal
+        words[:] = before
+        return None
+    state = NUMPY_GENERATOR.get_state(legacy=False)
+    return float(state["gauss"]) if state["has_gauss"] else None
+
+
+class _SetAside:
+    """The three global generators as they were, for when others have had the use of them."""
+
+    def __init__(self) -> None:
+        self._python = _python_words().copy(), PYTHON_GENERATOR.gauss_next
+        self._bits = get_bit_generator()
+        self._normal = _take_spare_normal(self._bits)
+        self._engine = _engine.random_state()
+
+    def put_back(self) -> None:
+        _python_words()[:], PYTHON_GENERATOR.gauss_next = self._python
+        set_bit_generator(self._bits)
+        if self._normal is not None:
+            NUMPY_GENERATOR.set_state({**self._bits.state, "has_gauss": 1, "gauss": self._normal})
+        _engine.set_random_state(*self._engine)
+
+
+class Randomness:
+    """Inside `with`, it has the use of `random`, `np.random` and Sampan's generator.
+
+    With `start` they are seeded once, and each `with` goes on from the last. Otherwise `move_to`
+    must come before any draw. `cell[0]` is kept at the position, where another process can see it.
+    """
+
+    def __init__(self, seed: int, start: int | None = None, cell: Any = None) -> None:
+        self.seed = seed
+        self.cell = [0] if cell is None else cell
+        self.calls = 0
+        self._start = start
+        self._own: _SetAside | None = None
+        self._bits = np.random.MT19937(0)
+        self._seed_all = _engine.Seeder(_python_words(), _numpy_words(self._bits), seed).move_to
 
     def move_to(self, position: int) -> None:
         """Start the sample that is read `position`-th in the epoch."""
-        self._key = self._epoch_seed << 64 | position << 1
-        self._transform_generator = None
-        random.seed(self._key)
-        # One word seeds NumPy quickest, and an odd step repeats no word within an epoch.
-        np.random.seed((self._epoch_seed + position * 0x9E3779B9) % 2**32)  # noqa: NPY002
+        self.cell[0] = position
+        self.calls = 0
+        PYTHON_GENERATOR.gauss_next = None
+        if self._seed_all(position):
+            # This drops the spare normal of the sample before.
+            set_bit_generator(self._bits)
 
-    def transform_generator(self) -> random.Random:
-        """A stream apart from the global ones, so that a user's draws do not shift it."""
-        if self._transform_generator is None:
-            self._transform_generator = random.Random(self._key | 1)
-        return self._transform_generator
+    def __enter__(self) -> Self:
+        self._outer = _SetAside()
+        self._token = _current.set(self)
+        if self._own is not None:
+            self._own.put_back()
+        else:
+            set_bit_generator(self._bits)
+            if self._start is not None:
+                self.move_to(self._start)
+        return self
 
-
-_current: ContextVar[SampleRandomness | None] = ContextVar("sample_randomness", default=None)
-
-
-@contextlib.contextmanager
-def sample_randomness(epoch_seed: int) -> Iterator[SampleRandomness]:
-    """Lend the global generators to samples, and give the program its own streams back after."""
-    python_state = random.getstate()
-    numpy_state = np.random.get_state(legacy=False)  # noqa: NPY002
-    randomness = SampleRandomness(epoch_seed)
-    token = _current.set(randomness)
-    try:
-        yield randomness
-    finally:
-        _current.reset(token)
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+    def __exit__(self, *error: object) -> None:
+        if self._start is not None:
+            self._own = _SetAside()
+        _current.reset(self._token)
+        self._outer.put_back()
 
 
-def transform_generator() -> random.Random:
-    """The generator of the sample being loaded; outside a loader, one fixed by `sampan.seed`."""
+_current: ContextVar[Randomness | None] = ContextVar("randomness", default=None)
+
+
+def next_draws() -> tuple[int, int, int]:
+    """The seed, position and call number that fix the draws of one random transform."""
     randomness = _current.get()
-    return random.Random(draw_seed()) if randomness is None else randomness.transform_generator()
+    if randomness is None:
+        return draw_seed(), 0, 0
+    randomness.calls += 1
+    return randomness.seed, randomness.cell[0], randomness.calls - 1
