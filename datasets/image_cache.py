@@ -89,7 +89,7 @@ class ImageCache:
         return bool(header == self._header and is_whole)
 
     def _write(self, draft: Path, paths: PackedPaths, short_side: int) -> None:
-        places = np.zeros(self._count, _PLACE)
+        places: NDArray[Any] = np.zeros(self._count, _PLACE)
         threads = _engine.thread_count()
         read = functools.partial(_shrunk, short_side=short_side)
         with draft.open("wb") as file, ThreadPoolExecutor(threads) as pool:

@@ -24,15 +24,17 @@ from sampan.datasets.listing import extension, list_folder
 from sampan.datasets.text_files import filled_lines, read_text
 from sampan.io import Dataset
 
-_SEGMENTATION_LISTS = {"train": "trainval", "valid": "val", "test": "train"}
+_SEGMENTATION_LISTS = {"train": "train", "valid": "val", "test": "val", "trainval": "trainval"}
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 class VOC2012(Dataset):
     """Pairs of an RGB image and a mask of class indices, in which 255 marks borders.
 
-    The modes are Paddle's and overlap: 'train' is VOC's trainval, 'valid' its val and 'test' its
-    train. `transform` gets the image, or (image, mask) if it has `keys=("image", "mask")`.
+    'train' and 'trainval' are VOC's lists of those names. 'valid' and 'test' are both its val,
+    since the labels of its test set are not public.
+
+    `transform` gets the image, or (image, mask) if it has `keys=("image", "mask")`.
     With `backend='cv2'` both are arrays of the default float dtype.
     """
 

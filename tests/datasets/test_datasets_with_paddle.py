@@ -66,7 +66,7 @@ def test_image_datasets_have_paddles_items(tmp_path):
         "VOC2012": [archives.voc2012(tmp_path)],
     }
     calls = [
-        (name, *paths, mode, None, False, backend)
+        (name, *paths, "valid" if name == "VOC2012" else mode, None, False, backend)
         for name, paths in files.items()
         for mode, backend in (("train", "pil"), ("test", "cv2"))
     ]

@@ -106,7 +106,7 @@ def test_flowers_names_the_file_at_fault(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("mode", "numbers"), [("train", [0, 1, 2]), ("valid", [2]), ("test", [0, 1])]
+    ("mode", "numbers"), [("train", [0, 1]), ("valid", [2]), ("test", [2]), ("trainval", [0, 1, 2])]
 )
 def test_voc_downloads_and_gives_masks_of_class_indices(server, tmp_path, mode, numbers):
     server.publish("voc2012/data", archives.voc2012(tmp_path).read_bytes())
