@@ -16,6 +16,8 @@ from sampan.io.batch_path import BatchReader
 from sampan.vision.image import get_image_backend, load_image, read_image
 
 Transform = Callable[[Any], Any]
+# From a batch's indices to a source of its images, and their indices there.
+_Locate = Callable[[NDArray[Any]], tuple[_engine.ImageSource, NDArray[Any]]]
 
 
 class _Images(Dataset):
@@ -53,7 +55,7 @@ class _Images(Dataset):
     def _cast(self, image: Any) -> Any:
         return image.astype(self.dtype) if self.backend == "cv2" and self._ends_as_floats else image
 
-    def _reader_over(self, source: _engine.ImageSource, channels: int) -> BatchReader | None:
+    def _reader_over(self, locate: _Locate, channels: int) -> BatchReader | None:
         from sampan.vision.transforms.chain import native_chain
 
         as_floats = self.backend == "cv2" and self._starts_as_floats
@@ -63,7 +65,7 @@ class _Images(Dataset):
         pipeline = _engine.Pipeline(*chain, as_floats)
 
         def read(indices: NDArray[Any], seed: int, positions: NDArray[Any]) -> list[Any]:
-            images = self._cast(pipeline.run(source, indices, seed, positions))
+            images = self._cast(pipeline.run(*locate(indices), seed, positions))
             return [images] if self._labels is None else [images, self._labels.take(indices, 0)]
 
         return read
@@ -95,13 +97,19 @@ class ArrayImages(_Images):
 
     def _batch_reader(self) -> BatchReader | None:
         pixels = self._pixels
-        if (
-            pixels.dtype != np.uint8
-            or pixels.shape[3:] not in ((), (3,))
-            or not pixels.flags.c_contiguous
-        ):
+        if pixels.shape[3:] not in ((), (3,)):
             return None
-        return self._reader_over(_engine.array_source(pixels), 1 if pixels.ndim == 3 else 3)
+        channels = 1 if pixels.ndim == 3 else 3
+        if pixels.dtype == np.uint8 and pixels.flags.c_contiguous:
+            return self._reader_over(
+                lambda indices: (_engine.array_source(pixels), indices), channels
+            )
+
+        def gathered(indices: NDArray[Any]) -> tuple[_engine.ImageSource, NDArray[Any]]:
+            return _engine.array_source(pixels[indices].astype(np.uint8)), np.arange(len(indices))
+
+        keeps_fractions = self.backend == "cv2" and self._starts_as_floats
+        return None if keeps_fractions else self._reader_over(gathered, channels)
 
 
 class FileImages(_Images):
@@ -173,7 +181,7 @@ class FileImages(_Images):
         if self.loader is not load_image:
             return None
         if self._cache is not None:
-            return self._reader_over(self._cache.source(), 3)
-        return self._reader_over(
-            _engine.file_source(self.paths.data, self.paths.offsets, read_image), 3
-        )
+            source = self._cache.source()
+        else:
+            source = _engine.file_source(self.paths.data, self.paths.offsets, read_image)
+        return self._reader_over(lambda indices: (source, indices), 3)

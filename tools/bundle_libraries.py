@@ -8,6 +8,7 @@ import argparse
 import importlib.metadata
 import json
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -27,6 +28,24 @@ REMARKS = {
 }
 
 
+def weaken_unique_symbols(library: Path) -> None:
+    """Keep a library's "unique" symbols to itself.
+
+    The loader joins those across the process, whatever the file is called. Our libstdc++ would then
+    share its locale with the system's, and crash where that came first, as in a Jupyter kernel.
+    """
+    dynamic_symbols, symbol_bytes, unique, weak = 11, 24, 10, 2
+    elf = bytearray(library.read_bytes())
+    table, entry_bytes, sections = struct.unpack_from("<Q10xHH", elf, 0x28)
+    for section in range(sections):
+        kind, start, length = struct.unpack_from("<4xI16xQQ", elf, table + section * entry_bytes)
+        if kind == dynamic_symbols:
+            for info in range(start + 4, start + length, symbol_bytes):
+                if elf[info] >> 4 == unique:
+                    elf[info] = weak << 4 | elf[info] & 15
+    library.write_bytes(elf)
+
+
 class Bundle:
     def __init__(self, toolchain: Path, folder: Path, patchelf: str, strip: str) -> None:
         self.toolchain = toolchain
@@ -37,6 +56,7 @@ class Bundle:
 
     def adopt(self, binary: Path, search_path: str, keep: str | None = None) -> None:
         """Point `binary` at private copies of its toolchain libraries, and theirs in turn."""
+        weaken_unique_symbols(binary)
         edits = []
         for name in self.toolchain_libraries_of(binary):
             if name != keep:

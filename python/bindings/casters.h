@@ -24,6 +24,7 @@ void bind_runtime(py::module_& module);
 void bind_decode(py::module_& module);
 void bind_transforms(py::module_& module);
 void bind_pipeline(py::module_& module);
+void bind_loading(py::module_& module);
 
 }  // namespace sampan::python
 

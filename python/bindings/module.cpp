@@ -29,6 +29,7 @@ PYBIND11_MODULE(_engine, module) {
   bind_decode(module);
   bind_transforms(module);
   bind_pipeline(module);
+  bind_loading(module);
 }
 
 }  // namespace sampan::python

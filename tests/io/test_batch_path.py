@@ -19,7 +19,6 @@ BATCHED_TRANSFORMS = [
     ToTensor(),
     ToTensor("HWC"),
     Transpose(),
-    Transpose((1, 0, 2)),
     Normalize([127.5], [127.5]),
     Normalize(33.3, 77.7),
     Normalize([33.3], [1.1, 2.2, 3.3]),
@@ -73,7 +72,6 @@ def test_built_in_transforms_run_no_python_per_sample(transform, backend):
 @pytest.mark.parametrize(
     "dataset",
     [
-        fashion(None, "cv2"),
         TensorDataset(ARRAYS),
         TensorDataset([sampan.to_tensor(array) for array in ARRAYS]),
         Subset(TensorDataset(ARRAYS), RNG.permutation(100)),
@@ -122,6 +120,8 @@ def patched():
         fashion(ToTensor(), kind=Relabelled),
         Subset(fashion(ToTensor(), kind=Relabelled), range(200)),
         FirstColumn(ARRAYS),
+        fashion(Transpose((1, 0, 2))),
+        fashion(None, "cv2"),
         fashion(Compose([ToTensor(), ToTensor()])),
         fashion(Compose([Transpose(), ToTensor()])),
         fashion(Normalize([1], [2], to_rgb=True)),

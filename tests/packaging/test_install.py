@@ -15,8 +15,11 @@ pytestmark = pytest.mark.slow
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 TRAIN_LENET = """
+import ctypes
 import json
 from pathlib import Path
+
+ctypes.CDLL("libstdc++.so.6")  # A Jupyter kernel has loaded the system's copy.
 
 import numpy as np
 import sampan as paddle

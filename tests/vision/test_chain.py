@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import sampan
-from sampan.io.randomness import sample_randomness
+from sampan.io.randomness import Randomness
 from sampan.vision import transforms as T
 from sampan.vision.transforms.chain import native_chain
 
@@ -64,7 +64,7 @@ def image_of(kind, channels):
 
 
 def called(transform, image, position=0):
-    with sample_randomness(7) as randomness:
+    with Randomness(7) as randomness:
         randomness.move_to(position)
         return transform(image)
 

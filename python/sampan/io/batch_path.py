@@ -39,7 +39,3 @@ def read_batch(
     if isinstance(positions, range):
         return read(array, seed, np.arange(positions.start, positions.stop, positions.step))
     return read(array, seed, np.asarray(positions))
-
-
-def transform_batch(transform: object, images: NDArray[Any]) -> None:
-    """To be deleted once nothing imports it."""
