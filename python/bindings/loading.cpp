@@ -1,6 +1,7 @@
 // The loader's work for each sample: seeding what it may draw from, and copying it into its batch.
 
 #include <pybind11/numpy.h>
+#include <sys/mman.h>
 
 #include <cstring>
 
@@ -86,6 +87,13 @@ void bind_loading(py::module_& module) {
            py::arg())
       .def("move_to", &Seeder::move_to);
   module.def("from_rows", &from_rows);
+  // Conda's builds of Python have no os.memfd_create.
+  module.def("memory_file", [](const std::string& name) {
+    const int descriptor = memfd_create(name.c_str(), MFD_CLOEXEC);
+    if (descriptor >= 0) return descriptor;
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw py::error_already_set();
+  });
 }
 
 }  // namespace sampan::python

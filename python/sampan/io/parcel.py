@@ -18,6 +18,7 @@ import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 from numpy.typing import NDArray
 
+from sampan import _engine
 from sampan.io.own_code import is_own
 from sampan.io.randomness import NUMPY_GENERATOR, PYTHON_GENERATOR
 from sampan.io.reader import Job
@@ -169,7 +170,7 @@ class Parcel:
     """Blocks in a file that has no name, and so cannot outlive the processes that use it."""
 
     def __init__(self, blocks: list[memoryview]) -> None:
-        self.file = open(os.memfd_create("sampan-dataset"), "w+b")  # noqa: SIM115
+        self.file = open(_engine.memory_file("sampan-dataset"), "w+b")  # noqa: SIM115
         self.spans: list[tuple[int, int]] = []
         for block in blocks:
             start = self.file.seek(-self.file.tell() % _ALIGNMENT, os.SEEK_CUR)

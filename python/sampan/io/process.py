@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 
+from sampan import _engine
 from sampan.io.parcel import ONE_THREAD, Parcel
 from sampan.io.randomness import SETUP
 from sampan.io.replies import HEADER, STATUS_BYTES, Slot
@@ -44,9 +45,11 @@ class Process:
             self.channel, far_channel = connect()
             self._parcels, far_parcels = connect()
             self.channel.setblocking(False)
-            self._status = closing(own, os.memfd_create("sampan-status"))
+            self._status = closing(own, _engine.memory_file("sampan-status"))
             os.write(self._status, SETUP.to_bytes(STATUS_BYTES // 2, sys.byteorder) * 2)
-            self.slots = [Slot(closing(own, os.memfd_create("sampan-batch"))) for _ in range(slots)]
+            self.slots = [
+                Slot(closing(own, _engine.memory_file("sampan-batch"))) for _ in range(slots)
+            ]
             far_lifeline, _ = map(closing, (theirs, own), os.pipe())
             files = [far_channel, far_parcels, self._status, *(s.descriptor for s in self.slots)]
             numbers = " ".join(map(str, [number, count, *files]))
