@@ -22,7 +22,7 @@ def link_copies(folder: Path, copies: int) -> None:
 
 
 def enlarge(folder: Path) -> None:
-    """Enlarged photos with a sensor's noise, which gives files of a phone's size, 3 to 4 MB."""
+    """Enlarged photos with a sensor's noise, which gives files of a phone's size, about 2.7 MB."""
     (folder / "0").mkdir()
     noise = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1)).astype(np.int16)
     for photo in sorted(PHOTOS.iterdir())[:64]:
