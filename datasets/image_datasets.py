@@ -149,6 +149,15 @@ class FileImages(_Images):
         """
         if self.loader is not load_image:
             raise ValueError("cache: it holds what the default loader reads, but `loader` is set")
+        from sampan.datasets.annotated import transform_steps
+        from sampan.vision.transforms import CenterCrop
+
+        first = transform_steps(self.transform)[:1]
+        if first and isinstance(first[0], CenterCrop) and np.max(first[0].size) > short_side:
+            raise ValueError(
+                f"cache: images shrunk to {short_side} px are too small for {first[0]}; "
+                "raise short_side"
+            )
         self._cache = ImageCache(self.paths, short_side, path)
         return self
 

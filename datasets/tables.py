@@ -195,12 +195,19 @@ def _rows_by_name(
         # A lone heading is read as CSV, so that a comma in a cell below it must be quoted.
         for separator in sorted(splits, key=lambda mark: (-len(splits[mark]), mark != ",")):
             header = [cell.strip() for cell in splits[separator]]
-            if {_key(name) for name in names} <= set(map(_key, header)):
+            keys = set(map(_key, header))
+            if {_key(name) for name in names} <= keys:
                 found = [_place(f"{path}, line {first}", header, name) for name in names]
                 places = [place for place in found if place is not None]
                 rows = _rows(path, text, first, separator, quoted)[1:]
                 # Files that were joined end to end repeat their header.
                 rows = [row for row in rows if not _repeats(row[1], header)]
+                for line, cells in rows:
+                    if header[1:] and _key(cells[0]) in keys and set(map(_key, cells)) == keys:
+                        raise ValueError(
+                            f"{path}, line {line}: the header comes again with its columns in "
+                            "another order; put the columns of joined files in one order"
+                        )
                 return _pick(path, rows, places, _width(header))
     start = "".join(head).strip().partition("\n")[0][:200]
     raise ValueError(
@@ -211,7 +218,11 @@ def _rows_by_name(
 
 
 def _repeats(cells: list[str], header: list[str]) -> bool:
-    return len(header) > 1 and cells[1:] == header[1:] and _key(cells[0]) == _key(header[0])
+    return (
+        len(header) > 1
+        and _key(cells[0]) == _key(header[0])
+        and list(map(_key, cells)) == list(map(_key, header))
+    )
 
 
 def _rows_by_position(

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from sampan.datasets.image_datasets import FileImages
+from sampan.vision import transforms as T
 
 
 def write(path, size, seed=0):
@@ -74,3 +75,8 @@ def test_a_pickle_refers_to_the_file_and_notices_a_rebuild(paths, tmp_path):
     cached(paths[::-1], path=tmp_path / "mine")
     with pytest.raises(RuntimeError, match="rebuilt for other files"):
         pickle.loads(pickled)
+
+
+def test_a_crop_larger_than_the_shrunk_images_is_refused(paths):
+    with pytest.raises(ValueError, match="raise short_side"):
+        FileImages(paths, None, T.Compose([T.CenterCrop(30), T.ToTensor()])).cache(20)

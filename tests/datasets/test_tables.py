@@ -165,3 +165,12 @@ def test_images_are_found_and_labelled_by_a_table(tmp_path, table):
 def test_imagenet_labels_keep_their_published_indices():
     dataset = ImageTable(shared("imagenet-samples/labels.tsv"), "file", "class_index")
     assert (len(dataset), dataset[0][1], dataset[1][1]) == (130, 1, 22)
+
+
+def test_a_repeated_header_may_change_its_case_but_not_its_order(tmp_path):
+    path = tmp_path / "joined.csv"
+    path.write_text("text,label\na,pos\nText,Label\nb,neg\n")
+    assert list(TextTable(path, "text", "label")) == [("a", 1), ("b", 0)]
+    path.write_text("label,text\npos,a\ntext,label\nc,neg\n")
+    with pytest.raises(ValueError, match="line 3: .*another order"):
+        TextTable(path, "text", "label")

@@ -56,7 +56,9 @@ def test_a_stream_may_remember_its_share_from_an_earlier_epoch():
 
 def test_worker_init_fn_can_divide_a_stream_and_is_not_guessed_to():
     def divide(number):
-        get_worker_info().dataset.function = lambda: range(number, 6, 2)
+        info = get_worker_info()
+        share = range(number, 6, info.num_workers)
+        info.dataset.function = lambda: share
 
     stream = Stream(lambda: range(6))
     assert flat(DataLoader(stream, num_workers=2, worker_init_fn=divide)) == list(range(6))

@@ -99,9 +99,12 @@ def test_steps_give_the_bits_of_the_call(transform, kind, channels):
 def test_any_order_of_conversions_agrees_or_has_no_steps(kind, channels):
     native = 0
     for parts in itertools.product([*CONVERSIONS, T.Resize(9), T.Pad(1)], repeat=3):
-        if native_chain(T.Compose(parts), kind, channels) is not None:
+        # Added afterwards, since the constructor refuses some of these orders.
+        chain = T.Compose([])
+        chain.transforms.extend(parts)
+        if native_chain(chain, kind, channels) is not None:
             native += 1
-            assert_steps_agree(T.Compose(parts), kind, channels)
+            assert_steps_agree(chain, kind, channels)
     assert native > 200
 
 

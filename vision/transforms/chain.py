@@ -10,9 +10,35 @@ from sampan._engine import Transform
 from sampan.io import default_collate_fn
 from sampan.vision.transforms.base import BaseTransform
 from sampan.vision.transforms.builtin import Form, is_plain
-from sampan.vision.transforms.conversion import Conversion
+from sampan.vision.transforms.conversion import Conversion, Normalize, Transpose
 from sampan.vision.transforms.kinds import picture_like
 from sampan.vision.transforms.mixing import Mixing
+
+
+def _check_order(transforms: list[Any]) -> None:
+    """Refuse the two ways in which a geometric step would quietly do the wrong thing."""
+    keys = {key for step in transforms if isinstance(step, BaseTransform) for key in step.keys}
+    is_channels_first = False
+    for position, step in enumerate(transforms):
+        if getattr(step, "moves_pixels", False):
+            name = type(step).__name__
+            if left := keys.intersection(("mask", "boxes", "coords")).difference(step.keys):
+                raise ValueError(
+                    f"Compose: {name} would move the image without its {min(left)}; "
+                    "give it the same keys"
+                )
+            if is_channels_first:
+                raise ValueError(
+                    f"Compose: {name} would take the channels for rows; put it before Transpose"
+                )
+        elif type(step) is Transpose:
+            is_first_change = all(
+                is_plain(earlier) and not isinstance(earlier, Conversion)
+                for earlier in transforms[:position]
+            )
+            is_channels_first = is_first_change and tuple(step.order) == (2, 0, 1)
+        elif type(step) is not Normalize:
+            is_channels_first = False
 
 
 class Compose:
@@ -32,6 +58,7 @@ class Compose:
                     f"{name}: expected functions or transform objects, such as ToTensor(), "
                     f"but item {position} is {transform!r}"
                 )
+        _check_order(self.transforms)
 
     def __call__(self, data: Any) -> Any:
         # A PIL image is copied on each way in and out, so between built-ins it stays an array.

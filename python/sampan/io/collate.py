@@ -1,6 +1,8 @@
 """Joining samples into a batch."""
 
+import copy
 import numbers
+from collections import UserDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -36,15 +38,19 @@ class Output:
         return sampan.stack(list(rows))
 
     def finish(self, batch: Any) -> Any:
-        """`batch` with each numeric array made a tensor, and each tuple a list."""
+        """`batch` with each numeric array made a tensor, and each plain tuple a list."""
         if isinstance(batch, _SEQUENCES):
-            return [field if type(field) is str else self.finish(field) for field in batch]
+            fields = [field if type(field) is str else self.finish(field) for field in batch]
+            return batch._make(fields) if hasattr(batch, "_make") else fields
         if isinstance(batch, np.ndarray):
             return batch if batch.dtype.kind in "OSU" else self.tensor(batch)
         if isinstance(batch, Tensor):
             return self.tensor(batch)
         if isinstance(batch, Mapping):
-            return {key: self.finish(field) for key, field in batch.items()}
+            finished = copy.copy(batch) if isinstance(batch, dict | UserDict) else {}
+            for key, field in batch.items():
+                finished[key] = self.finish(field)
+            return finished
         return batch
 
 

@@ -110,8 +110,18 @@ class Subset(Dataset):
                 "Subset: expected integer indices of shape [N], "
                 f"but got {indices.dtype} of shape {list(indices.shape)}"
             )
+        if len(indices) and isinstance(indices[0], bool | np.bool_):
+            raise TypeError("Subset: expected integer indices but got a mask; use np.flatnonzero")
         self.dataset = dataset
         self.indices = indices
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "transform" and type(self) is Subset:
+            raise AttributeError(
+                "Subset: the transform is its dataset's; for another, make a second dataset and "
+                "take Subset(second, subset.indices)"
+            )
+        super().__setattr__(name, value)
 
     def __getitem__(self, index: int) -> Any:
         return self.dataset[self.indices[index]]

@@ -143,6 +143,9 @@ class Epoch:
             progress.batches = self._batches = self._batches + 1
             progress.samples = self._samples = self._samples + result.samples
             progress.last_indices, progress.shares = task.indices, shares
+            if not self._loader._resumes:
+                # Another pass, such as a look at one batch, may have begun since this one did.
+                self._loader._progress = progress
             if not result.is_empty:
                 return result.batch
         self._finish()

@@ -121,6 +121,11 @@ class DataLoader:
         self._resumes = False
         self._pools: list[Pool] = []
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("dataset", "batch_size", "drop_last") and name in vars(self):
+            raise AttributeError(f"DataLoader: {name} cannot be changed; make another loader")
+        super().__setattr__(name, value)
+
     def __len__(self) -> int:
         if self.batch_sampler is None:
             raise TypeError("DataLoader: the batches of an IterableDataset cannot be counted")
@@ -159,6 +164,12 @@ class DataLoader:
         Later epochs draw their seeds as always, so restore `sampan.get_rng_state()` too.
         """
         progress = Progress.from_state(state, self._layout())
+        is_stream = isinstance(self.dataset, IterableDataset)
+        if is_stream and progress.batches and find_generators(self.dataset):
+            raise ValueError(
+                "DataLoader: cannot resume a stream that keeps a random generator, as it would "
+                "give another order; draw from np.random or random instead"
+            )
         for sampler, saved in zip(self._samplers_with_state(), progress.samplers, strict=True):
             sampler.set_state_dict(copy.deepcopy(saved))
         self._progress, self._resumes = progress, True

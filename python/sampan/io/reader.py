@@ -100,6 +100,8 @@ class Reader:
 
 
 class _IndexReader(Reader):
+    _has_read = False
+
     @functools.cached_property
     def _kept(self) -> list[KeptGenerator]:
         found = find_generators(self._job.dataset, self._job.collate_fn)
@@ -132,6 +134,12 @@ class _IndexReader(Reader):
     def _read_singly(self, task: Task, output: Output) -> Result:
         indices, start = task
         samples, skipped = self._read_samples(indices, start)
+        if not self._has_read:
+            # A dataset may make its generator when it is first read, and so in each worker anew.
+            self._has_read, known = True, len(self._kept)
+            del self._kept
+            if len(self._kept) > known:
+                samples, skipped = self._read_samples(indices, start)
         if skipped:
             rows = {row for row, _ in skipped}
             indices = [index for row, index in enumerate(indices) if row not in rows]

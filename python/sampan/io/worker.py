@@ -48,7 +48,7 @@ class _Session:
         become(identity)
         if job.worker_init_fn is not None:
             job.worker_init_fn(self._number)
-            identity.is_divided_at_start = self._info._gave_dataset
+            identity.is_divided_at_start = self._info._gave_dataset and self._info._gave_place
         return job
 
     def reply(self, task: Task, output: Output) -> bytes:
@@ -63,8 +63,8 @@ class _Session:
                     f"DataLoader: {type(self._job.dataset).__name__} never calls "
                     "get_worker_info(), so it is not clear whether worker_init_fn has divided it "
                     "among the workers. Call that in __iter__ and yield only this worker's "
-                    "records, or divide get_worker_info().dataset in worker_init_fn, or pass "
-                    "num_workers=1"
+                    "records, or divide get_worker_info().dataset in worker_init_fn by that "
+                    "object's id and num_workers, or pass num_workers=1"
                 )
             try:
                 return encode(result, self._classes)

@@ -10,11 +10,24 @@ class WorkerInfo:
     """This worker's `id` from 0, `num_workers`, its copy of the `dataset`, and a 32-bit `seed`."""
 
     def __init__(self, id: int, num_workers: int, dataset: Any, seed: int) -> None:
-        self.id = id
-        self.num_workers = num_workers
+        self._id = id
+        self._num_workers = num_workers
+        self._gave_place = False
         self.seed = seed
         self._dataset = dataset
         self._gave_dataset = False
+
+    @property
+    def id(self) -> int:
+        """Which worker this is."""
+        self._gave_place = True
+        return self._id
+
+    @property
+    def num_workers(self) -> int:
+        """How many there are."""
+        self._gave_place = True
+        return self._num_workers
 
     @property
     def dataset(self) -> Any:
@@ -28,7 +41,7 @@ class Identity:
     """A worker's knowledge of itself, for as long as it keeps one copy of the dataset."""
 
     info: WorkerInfo
-    # Whether `worker_init_fn` has taken the dataset, presumably to divide it.
+    # Whether `worker_init_fn` has taken the dataset and its place, presumably to divide it.
     is_divided_at_start: bool = False
     questions: int = 0
     # The streams that have ever asked. One may remember the answer and not ask again.

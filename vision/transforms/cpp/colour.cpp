@@ -284,7 +284,9 @@ double white_of(const Image& image) {
   double high = 0;
   cv::minMaxIdx(image.reshape(1), &low, &high);
   // The margins allow for what a bicubic or Lanczos filter overshoots.
-  if (low >= -0.4 * std::max(high, 1.0)) {
+  // A bright image after Normalize must not pass for a black one of 0 to 255.
+  const bool is_ambiguous = high > 1.5 && high < 4 && low != 0;
+  if (!is_ambiguous && low >= -0.4 * std::max(high, 1.0)) {
     for (const double white : {1.0, 255.0, 65535.0}) {
       if (high <= 1.5 * white) return white;
     }
