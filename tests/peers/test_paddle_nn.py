@@ -108,7 +108,7 @@ ORACLE = Oracle(
     nn.BatchNorm1D(4)(x[:1]).detach()
     keys(nn.Sequential(nn.Conv2D(1, 2, 3), nn.BatchNorm2D(2), nn.LayerList([nn.Linear(2, 2)])))
     keys(nn.Sequential(("a", nn.Linear(1, 1)), ("b", nn.BatchNorm1D(1, weight_attr=False))))
-    nn.MSELoss()(x, y), nn.MSELoss("sum")(x, y), nn.MSELoss("none")(x, y), F.mse_loss(x, y[0])
+    nn.MSELoss()(x, y), nn.MSELoss("sum")(x, y), nn.MSELoss("none")(x, y), F.mse_loss(x, y[:1])
     nn.L1Loss()(x, y), nn.L1Loss("sum")(x, y), nn.L1Loss("none")(x, y)
     nn.CrossEntropyLoss()(x, labels), F.cross_entropy(x, labels[:, None], reduction="sum")
     F.cross_entropy(x, labels, reduction="none")

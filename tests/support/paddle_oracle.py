@@ -60,7 +60,12 @@ class Oracle:
     def _results(self):
         theirs = run_in_peer("paddle", f"import paddle\n{self._source}", self._arrays)
         ours = {}
-        exec(self._source, {"paddle": sampan, "np": np, "arrays": self._arrays, "results": ours})
+        names = {"paddle": sampan, "np": np, "arrays": self._arrays, "results": ours}
+        default = sampan.get_default_dtype()
+        try:
+            exec(self._source, names)
+        finally:
+            sampan.set_default_dtype(default)
         return ours, theirs
 
     def check(self, expression):
