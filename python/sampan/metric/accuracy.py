@@ -56,6 +56,8 @@ class Accuracy(Metric):
     A label that is no class, such as a loss's `ignore_index`, counts as a miss.
     """
 
+    direction = "max"
+
     def __init__(self, topk: int | Sequence[int] = (1,), name: str | None = None) -> None:
         self.topk = tuple(integers(topk))
         if min(self.topk, default=0) < 1:

@@ -1,13 +1,18 @@
 """The base class of metrics."""
 
 import abc
+import copy
 from typing import Any
 
+from sampan.framework import files
 from sampan.tensor.tensor import Tensor
 
 
 class Metric(abc.ABC):
     """`Model` passes each batch's outputs and labels to `compute`, and its results to `update`."""
+
+    # "max" if higher is better, "min" if lower is, and None if the metric does not say.
+    direction: str | None = None
 
     @abc.abstractmethod
     def name(self) -> str | list[str]:
@@ -36,3 +41,23 @@ class Metric(abc.ABC):
     def record(self, *values: Any) -> None:
         """Take in a batch whose own value nobody needs. A metric may do so without reading it."""
         self.update_from_tensors(*values)
+
+    def estimate(self) -> Any:
+        """Return the value for a look in the middle of a pass. A costly one may lag a little."""
+        return self.accumulate()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return what a pass needs to go on: by default, the attributes that hold plain data."""
+        return copy.deepcopy({k: v for k, v in vars(self).items() if files.is_plain(v)})
+
+    def set_state_dict(self, state: dict[str, Any]) -> None:
+        """Take back what `state_dict` gave."""
+        for name, value in copy.deepcopy(state).items():
+            current = getattr(self, name, None)
+            if isinstance(current, dict) and isinstance(value, dict):
+                # A Counter or a defaultdict comes out of a file as a dict.
+                current.clear()
+                for key, item in value.items():
+                    current[key] = item
+            else:
+                setattr(self, name, value)
