@@ -53,7 +53,7 @@ const Op& cross_entropy_op = define({
         },
 });
 
-/// Its attribute says whether the inputs are gradients.
+/// Its attribute says whether the inputs are the loss (0), gradients (1) or weights (2).
 const Op& require_finite_op = define({
     .name = "require_finite",
     .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
@@ -64,7 +64,7 @@ const Op& require_finite_op = define({
         [](const std::vector<Layout>& inputs, const Attributes& attributes, std::int64_t is_nan) {
           fail<FloatingPointError>(
               attributes[0] != 0
-                  ? "a gradient is "
+                  ? (attributes[0] == 1 ? "a gradient is " : "an updated weight is ")
                   : text("the loss ", inputs[0].shape.empty() ? "" : text(inputs[0].shape, ' '),
                          "is "),
               is_nan != 0 ? "NaN" : "infinite", ", so the weights were not updated");
@@ -85,5 +85,7 @@ std::pair<Tensor, Tensor> cross_entropy(const Tensor& logits, const Tensor& labe
 void require_finite(const Tensor& loss) { apply(require_finite_op, {loss}, {0}); }
 
 void require_finite_gradients(Tensors gradients) { apply(require_finite_op, gradients, {1}); }
+
+void require_finite_parameters(Tensors parameters) { apply(require_finite_op, parameters, {2}); }
 
 }  // namespace sampan

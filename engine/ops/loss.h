@@ -20,5 +20,6 @@ std::pair<Tensor, Tensor> cross_entropy(const Tensor& logits, const Tensor& labe
 /// Raises FloatingPointError for an infinity or NaN. Inside a step, no optimizer writes after it.
 void require_finite(const Tensor& loss);
 void require_finite_gradients(Tensors gradients);
+void require_finite_parameters(Tensors parameters);
 
 }  // namespace sampan

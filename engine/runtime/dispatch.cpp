@@ -55,8 +55,8 @@ void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& at
 
 void submit(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
   const bool in_step = Step::is_open();
-  if (in_step && !op.is(kSkipsOnFault)) {
-    for (const Tensor& output : outputs) Step::before_write(output);
+  if (in_step) {
+    for (const Tensor& output : outputs) Step::before_write(op, output);
   }
   Recorder* recorder = in_step && !force_eager() ? &Recorder::of_this_thread() : nullptr;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <ranges>
+#include <unordered_map>
 
 #include "engine/core/random.h"
 #include "engine/graph/dispatch.h"
@@ -24,11 +25,23 @@ struct StepState {
     return atomic && tensor.storage()->serial < first_serial;
   }
 
+  /// Whether the op's write into this tensor has yet to be made undoable.
+  [[nodiscard]] bool needs_backup(const Op& op, const Tensor& tensor) const {
+    // An optimizer's state lasts, even if this step made it.
+    if (op.is(kSkipsOnFault) ? !atomic || updates_last : !protects(tensor)) return false;
+    const auto found = latest_backups.find(tensor.storage().get());
+    if (found == latest_backups.end()) return true;
+    const auto& [original, backup] = backups[found->second];
+    return backup.storage()->is_lost || !original.layout().same_elements(tensor.layout());
+  }
+
   bool atomic = false;
+  bool updates_last = true;
   std::atomic<bool> is_open = true;
   std::uint64_t first_serial = Storage::next_serial.load();
   RandomState random = random_state();
   std::vector<std::pair<Tensor, Tensor>> backups;
+  std::unordered_map<const Storage*, std::size_t> latest_backups;
   std::vector<EarlierGradient> gradients;
 };
 
@@ -76,8 +89,9 @@ void undo(const StepState& step) {
 
 }  // namespace
 
-Step::Step(bool atomic) : state_(std::make_shared<StepState>()) {
+Step::Step(bool atomic, bool updates_last) : state_(std::make_shared<StepState>()) {
   state_->atomic = atomic;
+  state_->updates_last = updates_last;
   if (atomic && is_open()) flush();
   open_steps().push_back(state_);
 }
@@ -121,13 +135,15 @@ void Step::abandon() noexcept {
   }
 }
 
-void Step::before_write(const Tensor& tensor) {
-  const auto protects = [&](const auto& step) { return step->protects(tensor); };
-  if (std::ranges::none_of(open_steps(), protects)) return;
+void Step::before_write(const Op& op, const Tensor& tensor) {
+  const auto needs_backup = [&](const auto& step) { return step->needs_backup(op, tensor); };
+  if (std::ranges::none_of(open_steps(), needs_backup)) return;
   const Tensor detached = tensor.detach();
   const Tensor backup = clone(detached);
   for (const auto& step : open_steps()) {
-    if (protects(step)) step->backups.emplace_back(detached, backup);
+    if (!needs_backup(step)) continue;
+    step->latest_backups[tensor.storage().get()] = step->backups.size();
+    step->backups.emplace_back(detached, backup);
   }
 }
 

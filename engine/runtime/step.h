@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/core/tensor.h"
+#include "engine/graph/op.h"
 
 namespace sampan {
 
@@ -18,8 +18,9 @@ struct StepState;
 class Step {
  public:
   /// An atomic step that fails leaves no trace in tensors that existed before it, in their
-  /// gradients or in the random state. An optimizer's update must be its last op.
-  explicit Step(bool atomic = false);
+  /// gradients or in the random state. With `updates_last`, an optimizer's update must be its last
+  /// op. Without, updates may come anywhere, at the price of a copy of all that they write.
+  explicit Step(bool atomic = false, bool updates_last = true);
   /// Abandons the step if it is still open.
   ~Step();
   Step(const Step&) = delete;
@@ -35,7 +36,7 @@ class Step {
   static bool is_open();
 
   /// Called before an op writes into a tensor, so that the write can be undone.
-  static void before_write(const Tensor& tensor);
+  static void before_write(const Op& op, const Tensor& tensor);
 
  private:
   /// Shared with the opening thread, since a garbage collector may destroy a step on any other.

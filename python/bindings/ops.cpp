@@ -104,6 +104,11 @@ void bind_layers(py::module_& module) {
     }
     require_finite_gradients(gradients);
   });
+  module.def("require_finite_parameters", [](std::vector<Tensor> parameters) {
+    std::erase_if(parameters,
+                  [](const Tensor& parameter) { return !requires_gradient(parameter); });
+    require_finite_parameters(parameters);
+  });
 }
 
 UpdateRule rule_named(std::string_view name) {

@@ -41,11 +41,11 @@ std::optional<std::string_view> enter_layer(std::optional<std::string_view> path
 // Python, and would leave a step open or a switch flipped.
 
 struct StepScope {
-  explicit StepScope(bool atomic) : atomic(atomic) {}
+  StepScope(bool atomic, bool updates_last) : atomic(atomic), updates_last(updates_last) {}
   StepScope(const StepScope&) = delete;
   StepScope& operator=(const StepScope&) = delete;
 
-  void enter() { open.push_back(std::make_unique<Step>(atomic)); }
+  void enter() { open.push_back(std::make_unique<Step>(atomic, updates_last)); }
   void exit(py::handle error_type, const py::args& /*details*/) {
     if (open.empty()) fail<RuntimeError>("the step is not open");
     const std::unique_ptr<Step> step = std::move(open.back());
@@ -54,6 +54,7 @@ struct StepScope {
   }
 
   bool atomic;
+  bool updates_last;
   std::vector<std::unique_ptr<Step>> open;
 };
 
@@ -97,7 +98,7 @@ void bind_runtime(py::module_& module) {
   Py_AtExit([] { const std::scoped_lock wait_for_kernel(engine().mutex); });
 
   py::class_<StepScope>(module, "StepScope")
-      .def(py::init<bool>())
+      .def(py::init<bool, bool>())
       .def("__enter__", &StepScope::enter)
       .def("__exit__", &StepScope::exit);
   py::class_<SwitchScope>(module, "SwitchScope")

@@ -33,17 +33,18 @@ class step(_engine.StepScope):
     """
 
     def __init__(self) -> None:
-        super().__init__(False)
+        super().__init__(False, True)
 
 
 class atomic_step(_engine.StepScope):
     """A step that, if it fails, changes no existing tensor or gradient, nor the random state.
 
-    The optimizer's update must be its last op.
+    With `updates_last`, the optimizer's update must be its last op. Without, updates may come
+    anywhere and repeatedly, at the price of one copy of the weights and the optimizers' state.
     """
 
-    def __init__(self) -> None:
-        super().__init__(True)
+    def __init__(self, updates_last: bool = True) -> None:
+        super().__init__(True, updates_last)
 
 
 def force_eager(on: bool = True) -> Switch:

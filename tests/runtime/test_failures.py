@@ -88,6 +88,30 @@ def test_a_failed_atomic_step_leaves_no_trace(failure, interlude):
     assert trainer.state() == expected
 
 
+@pytest.mark.usefixtures("either_mode")
+@pytest.mark.parametrize("interlude", [id, np.asarray])
+@pytest.mark.parametrize("earlier_steps", [0, 1])
+def test_updates_in_the_middle_of_a_failed_step_are_undone(interlude, earlier_steps):
+    def train(failures):
+        weights = [sampan.to_tensor([1.0, value], stop_gradient=False) for value in (2.0, 3.0)]
+        optimizers = [sampan.optimizer.Adam(0.1, parameters=[weight]) for weight in weights]
+        for fails in failures:
+            expected = pytest.raises(FloatingPointError, match="an updated weight is NaN")
+            outcome = expected if fails else contextlib.nullcontext()
+            with outcome, runtime.atomic_step(updates_last=False):
+                for player, divisor in [(0, 1), (0, 1), (1, 1), (1, not fails)]:
+                    ((weights[0] * weights[1]).sum() / divisor).backward()
+                    optimizers[player].step()
+                    _engine.clear_gradients(weights, True)
+                    interlude(weights[player])
+                _engine.require_finite_parameters(weights)
+        state = [x for optimizer in optimizers for x in optimizer.state_dict().values()]
+        return [x.tolist() for x in weights + state if sampan.is_tensor(x)]
+
+    before = [False] * earlier_steps
+    assert train([*before, True, False]) == train([*before, False])
+
+
 def test_an_exception_after_a_recorded_update_cancels_it():
     weight = sampan.to_tensor([1.0], stop_gradient=False)
     with pytest.raises(KeyError), runtime.atomic_step():
