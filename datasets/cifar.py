@@ -12,7 +12,7 @@ from sampan.datasets.arguments import AnyPath, choice
 from sampan.datasets.download import locate
 from sampan.datasets.image_datasets import ArrayImages
 from sampan.datasets.samples import Pairs, class_indices
-from sampan.framework.plain_pickle import PlainUnpickler
+from sampan.framework.plain_pickle import read_plain_pickle
 
 _PLANES = (3, 32, 32)
 
@@ -86,7 +86,7 @@ class Cifar100(Cifar10):
 
 
 def _unpickle(content: bytes) -> dict[str, Any]:
-    record = PlainUnpickler(io.BytesIO(content), encoding="latin1").load()
+    record = read_plain_pickle(io.BytesIO(content))
     return {_as_text(key): value for key, value in record.items()}
 
 
