@@ -55,12 +55,16 @@ def locate(path: AnyPath | None, source: str, download: bool) -> str:
 def fetch(url: str, md5: str, folder: str, download: bool = True) -> Path:
     """The path of `url`'s file in `folder` of the dataset cache, downloaded if need be."""
     path = cache_folder() / "dataset" / folder / url.rpartition("/")[2]
+    return fetch_to(path, url, md5, "give the dataset the path of a copy of your own", download)
+
+
+def fetch_to(path: Path, url: str, md5: str, alternative: str, download: bool = True) -> Path:
+    """Make `path` hold `url`'s file. An error ends its advice with `alternative`."""
     md5, found = md5.lower(), _md5(path)
     if found == md5:
         return path
 
-    remedy = f"Get {url} (md5 {md5}) by other means and save it as {path}, "
-    remedy += "or give the dataset the path of a copy of your own."
+    remedy = f"Get {url} (md5 {md5}) by other means and save it as {path}, or {alternative}."
     if found is not None:
         remedy += f" The file that is there now has md5 {found}."
     if not download:

@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from sampan.vision import models
+from sampan.vision import models, ops
 from sampan.vision.image import (
     get_image_backend,
     image_load,
@@ -24,6 +24,7 @@ __all__ = [
     "image_load",
     "load_image",
     "models",
+    "ops",
     "read_image",
     "set_image_backend",
     "transforms",

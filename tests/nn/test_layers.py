@@ -19,6 +19,7 @@ WINDOW = {"kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": True, "data_
         (nn.Sigmoid, F.sigmoid, {}),
         (nn.Tanh, F.tanh, {}),
         (nn.Silu, F.silu, {}),
+        (nn.Hardsigmoid, F.hardsigmoid, {}),
         (nn.Hardswish, F.hardswish, {}),
         (nn.LeakyReLU, F.leaky_relu, {"negative_slope": 0.3}),
         (nn.GELU, F.gelu, {"approximate": True}),

@@ -64,6 +64,7 @@ ORACLE = Oracle(
     F.relu(kinks), F.relu6(kinks)
     F.leaky_relu(kinks)
     F.hardswish(kinks)
+    nn.Hardsigmoid()(x * 4), F.hardsigmoid(x * 4, 0.2, 0.4)
     nn.Softmax()(cube), nn.Softmax(1)(cube), nn.LogSoftmax()(cube), nn.LogSoftmax(0)(cube)
     F.softmax(x.cast("float32"), dtype="float64").cast("float32"), F.softmax(x[0, 0])
     nn.Flatten()(image), nn.Flatten(0, 2)(image), nn.Identity()(x)

@@ -96,6 +96,7 @@ ROWS = [
     Row(F.leaky_relu, lambda x: np.where(x > 0, x, 0.01 * x), "nab", dtypes=NUMBERS),
     Row(F.sigmoid, special.expit, "nab", dtypes=NUMBERS),
     Row(F.silu, lambda x: x * special.expit(x), "nab"),
+    Row(F.hardsigmoid, lambda x: np.clip(x * 0.1666667 + 0.5, 0, 1), Data("nab", -5, 5)),
     Row(F.hardswish, lambda x: x * np.clip(x + 3, 0, 6) / 6, "nab"),
     Row(F.gelu, lambda x: x * special.ndtr(x), "nab"),
     Row(F.gelu, gelu_through_tanh, "nab", approximate=True),

@@ -56,7 +56,6 @@ def test_a_dilated_bottleneck_keeps_the_size():
 @pytest.mark.parametrize(
     ("build", "error", "message"),
     [
-        (lambda: models.resnet18(pretrained=True), NotImplementedError, "pretrained=False"),
         (lambda: models.ResNet(models.BasicBlock, 20), ValueError, "depth in .*but got 20"),
         (lambda: models.resnet18(groups=2), ValueError, "groups=2"),
     ],

@@ -1,10 +1,28 @@
-"""Image networks, with Paddle's signatures and state-dict keys."""
+"""Image networks, with Paddle's signatures and state-dict keys.
 
+Each function's `pretrained` is True for weights trained on ImageNet, a name on the Hugging Face
+hub, a file, a folder, or 'paddle' for Paddle's weights. `num_classes` then gives a fresh head.
+
+    net = resnet18(pretrained=True).eval()
+    scores = net(net.preprocess(image).unsqueeze(0))
+    print(net.labels[scores.argmax().item()])
+"""
+
+from sampan.vision.models.classifier import ImageClassifier
 from sampan.vision.models.lenet import LeNet
+from sampan.vision.models.mobilenetv1 import MobileNetV1, mobilenet_v1
+from sampan.vision.models.mobilenetv2 import MobileNetV2, mobilenet_v2
+from sampan.vision.models.mobilenetv3 import (
+    MobileNetV3Large,
+    MobileNetV3Small,
+    mobilenet_v3_large,
+    mobilenet_v3_small,
+)
 from sampan.vision.models.resnet import (
     BasicBlock,
     BottleneckBlock,
     ResNet,
+    SEBottleneckBlock,
     resnet18,
     resnet34,
     resnet50,
@@ -16,15 +34,30 @@ from sampan.vision.models.resnet import (
     resnext101_64x4d,
     resnext152_32x4d,
     resnext152_64x4d,
+    se_resnext50_32x4d,
+    se_resnext101_32x4d,
+    se_resnext101_64x4d,
     wide_resnet50_2,
     wide_resnet101_2,
 )
+from sampan.vision.models.vgg import VGG, vgg11, vgg13, vgg16, vgg19
 
 __all__ = [
+    "VGG",
     "BasicBlock",
     "BottleneckBlock",
+    "ImageClassifier",
     "LeNet",
+    "MobileNetV1",
+    "MobileNetV2",
+    "MobileNetV3Large",
+    "MobileNetV3Small",
     "ResNet",
+    "SEBottleneckBlock",
+    "mobilenet_v1",
+    "mobilenet_v2",
+    "mobilenet_v3_large",
+    "mobilenet_v3_small",
     "resnet18",
     "resnet34",
     "resnet50",
@@ -36,6 +69,13 @@ __all__ = [
     "resnext101_64x4d",
     "resnext152_32x4d",
     "resnext152_64x4d",
+    "se_resnext50_32x4d",
+    "se_resnext101_32x4d",
+    "se_resnext101_64x4d",
+    "vgg11",
+    "vgg13",
+    "vgg16",
+    "vgg19",
     "wide_resnet50_2",
     "wide_resnet101_2",
 ]

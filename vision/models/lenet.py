@@ -3,17 +3,19 @@
 import sampan
 from sampan import nn
 from sampan.tensor.tensor import Tensor
+from sampan.vision.models.classifier import ImageClassifier
 
 
-class LeNet(nn.Layer):
+class LeNet(ImageClassifier):
     """Maps images [N, 1, 28, 28] to scores [N, num_classes].
 
     With `num_classes` 0 or less there is no head, and the output is features [N, 16, 5, 5].
     """
 
+    _top = ("fc.0", "fc.1", "fc.2")
+
     def __init__(self, num_classes: int = 10) -> None:
-        super().__init__()
-        self.num_classes = num_classes
+        super().__init__(num_classes)
         self.features = nn.Sequential(
             nn.Conv2D(1, 6, 3, padding=1),
             nn.ReLU(),

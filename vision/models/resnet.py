@@ -1,12 +1,16 @@
-"""ResNet (He et al., 2016), ResNeXt (Xie et al., 2017) and Wide ResNet (Zagoruyko and
-Komodakis, 2016), with the stride on the 3 x 3 convolution."""
+"""ResNet (He et al., 2016), ResNeXt (Xie et al., 2017), Wide ResNet (Zagoruyko and Komodakis,
+2016) and SE-ResNeXt (Hu et al., 2018), with the stride on the 3 x 3 convolution."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sampan
 from sampan import nn
 from sampan.tensor.tensor import Tensor
+from sampan.vision.models.classifier import ImageClassifier, Naming
+from sampan.vision.models.parts import SqueezeExcitation, paired
+from sampan.vision.models.pretrained import Pretrained, build
 
 _BLOCKS_PER_STAGE = {
     18: (2, 2, 2, 2),
@@ -77,6 +81,7 @@ class BottleneckBlock(nn.Layer):
     """1 x 1, 3 x 3 and 1 x 1 convolutions and a shortcut; the output has 4 * `planes` channels."""
 
     expansion = 4
+    _is_gated = False
 
     def __init__(
         self,
@@ -98,6 +103,8 @@ class BottleneckBlock(nn.Layer):
         self.bn2 = norm(width)
         self.conv3 = _convolution(width, planes * self.expansion, 1)
         self.bn3 = norm(planes * self.expansion)
+        if self._is_gated:
+            self.se = SqueezeExcitation(planes * self.expansion, max(planes // 4, 1), nn.Sigmoid())
         self.relu = nn.ReLU()
         self.downsample = downsample
         self.stride = stride
@@ -106,21 +113,31 @@ class BottleneckBlock(nn.Layer):
         out = self.relu(self.bn1(self.conv1(x)))
         out = self.relu(self.bn2(self.conv2(out)))
         out = self.bn3(self.conv3(out))
+        if self._is_gated:
+            out = self.se(out)
         shortcut = x if self.downsample is None else self.downsample(x)
         result: Tensor = self.relu(out + shortcut)
         return result
 
 
+class SEBottleneckBlock(BottleneckBlock):
+    """A bottleneck with squeeze-and-excitation, 16 times narrower, before the shortcut joins."""
+
+    _is_gated = True
+
+
 Block = type[BasicBlock] | type[BottleneckBlock]
 
 
-class ResNet(nn.Layer):
+class ResNet(ImageClassifier):
     """Maps images [N, 3, H, W] to scores [N, num_classes].
 
     `depth` is 18, 34, 50, 101 or 152. A bottleneck's 3 x 3 convolution has `groups` groups, of
     `width` channels each in the first stage. With `num_classes` 0 or less there is no head, and
     without `with_pool` no final average.
     """
+
+    _top = ("fc",)
 
     def __init__(
         self,
@@ -131,14 +148,13 @@ class ResNet(nn.Layer):
         with_pool: bool = True,
         groups: int = 1,
     ) -> None:
-        super().__init__()
+        super().__init__(num_classes)
         if depth not in _BLOCKS_PER_STAGE:
             raise ValueError(
                 f"ResNet: expected a depth in {list(_BLOCKS_PER_STAGE)}, but got {depth!r}"
             )
         self.groups = groups
         self.base_width = width
-        self.num_classes = num_classes
         self.with_pool = with_pool
         self.inplanes = 64
 
@@ -180,76 +196,117 @@ class ResNet(nn.Layer):
             out = self.fc(sampan.flatten(out, 1))
         return out
 
+    def _namings(self) -> dict[str, Naming]:
+        transformers = {
+            "conv1": "resnet.embedder.embedder.convolution",
+            "bn1": "resnet.embedder.embedder.normalization",
+            "fc": "classifier.1",
+        }
+        parts = {"downsample.0": "shortcut.convolution", "downsample.1": "shortcut.normalization"}
+        for index in range(3):
+            parts[f"conv{index + 1}"] = f"layer.{index}.convolution"
+            parts[f"bn{index + 1}"] = f"layer.{index}.normalization"
+        for stage, blocks in enumerate([self.layer1, self.layer2, self.layer3, self.layer4]):
+            for block in range(len(blocks)):
+                ours = f"layer{stage + 1}.{block}"
+                theirs = f"resnet.encoder.stages.{stage}.layers.{block}"
+                transformers |= paired(ours, theirs, parts)
+        return {"timm": Naming(), "transformers": Naming(transformers)}
 
-def _resnet(block: Block, depth: int, pretrained: bool, **kwargs: Any) -> ResNet:
-    if pretrained:
-        raise NotImplementedError(
-            "pretrained=True: Sampan cannot fetch pretrained weights yet; build the network with "
-            "pretrained=False and give your own weights to set_state_dict"
-        )
-    return ResNet(block, depth, **kwargs)
+
+def _resnet(name: str, block: Block, depth: int, pretrained: Pretrained, **kwargs: Any) -> ResNet:
+    return build(name, partial(ResNet, block, depth), pretrained, kwargs)
 
 
-def resnet18(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnet18(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNet-18. `kwargs` go to `ResNet`."""
-    return _resnet(BasicBlock, 18, pretrained, **kwargs)
+    return _resnet("resnet18", BasicBlock, 18, pretrained, **kwargs)
 
 
-def resnet34(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnet34(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNet-34. `kwargs` go to `ResNet`."""
-    return _resnet(BasicBlock, 34, pretrained, **kwargs)
+    return _resnet("resnet34", BasicBlock, 34, pretrained, **kwargs)
 
 
-def resnet50(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnet50(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNet-50. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 50, pretrained, **kwargs)
+    return _resnet("resnet50", BottleneckBlock, 50, pretrained, **kwargs)
 
 
-def resnet101(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnet101(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNet-101. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 101, pretrained, **kwargs)
+    return _resnet("resnet101", BottleneckBlock, 101, pretrained, **kwargs)
 
 
-def resnet152(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnet152(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNet-152. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 152, pretrained, **kwargs)
+    return _resnet("resnet152", BottleneckBlock, 152, pretrained, **kwargs)
 
 
-def resnext50_32x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnext50_32x4d(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNeXt-50 with 32 groups of width 4. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 50, pretrained, groups=32, width=4, **kwargs)
+    return _resnet("resnext50_32x4d", BottleneckBlock, 50, pretrained, groups=32, width=4, **kwargs)
 
 
-def resnext50_64x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnext50_64x4d(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNeXt-50 with 64 groups of width 4. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 50, pretrained, groups=64, width=4, **kwargs)
+    return _resnet("resnext50_64x4d", BottleneckBlock, 50, pretrained, groups=64, width=4, **kwargs)
 
 
-def resnext101_32x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnext101_32x4d(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNeXt-101 with 32 groups of width 4. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 101, pretrained, groups=32, width=4, **kwargs)
+    return _resnet(
+        "resnext101_32x4d", BottleneckBlock, 101, pretrained, groups=32, width=4, **kwargs
+    )
 
 
-def resnext101_64x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnext101_64x4d(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNeXt-101 with 64 groups of width 4. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 101, pretrained, groups=64, width=4, **kwargs)
+    return _resnet(
+        "resnext101_64x4d", BottleneckBlock, 101, pretrained, groups=64, width=4, **kwargs
+    )
 
 
-def resnext152_32x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnext152_32x4d(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNeXt-152 with 32 groups of width 4. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 152, pretrained, groups=32, width=4, **kwargs)
+    return _resnet(
+        "resnext152_32x4d", BottleneckBlock, 152, pretrained, groups=32, width=4, **kwargs
+    )
 
 
-def resnext152_64x4d(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def resnext152_64x4d(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNeXt-152 with 64 groups of width 4. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 152, pretrained, groups=64, width=4, **kwargs)
+    return _resnet(
+        "resnext152_64x4d", BottleneckBlock, 152, pretrained, groups=64, width=4, **kwargs
+    )
 
 
-def wide_resnet50_2(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def wide_resnet50_2(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNet-50 with bottlenecks twice as wide. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 50, pretrained, width=128, **kwargs)
+    return _resnet("wide_resnet50_2", BottleneckBlock, 50, pretrained, width=128, **kwargs)
 
 
-def wide_resnet101_2(pretrained: bool = False, **kwargs: Any) -> ResNet:
+def wide_resnet101_2(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
     """ResNet-101 with bottlenecks twice as wide. `kwargs` go to `ResNet`."""
-    return _resnet(BottleneckBlock, 101, pretrained, width=128, **kwargs)
+    return _resnet("wide_resnet101_2", BottleneckBlock, 101, pretrained, width=128, **kwargs)
+
+
+def se_resnext50_32x4d(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
+    """`resnext50_32x4d` with squeeze-and-excitation. `kwargs` go to `ResNet`."""
+    return _resnet(
+        "se_resnext50_32x4d", SEBottleneckBlock, 50, pretrained, groups=32, width=4, **kwargs
+    )
+
+
+def se_resnext101_32x4d(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
+    """`resnext101_32x4d` with squeeze-and-excitation. `kwargs` go to `ResNet`."""
+    return _resnet(
+        "se_resnext101_32x4d", SEBottleneckBlock, 101, pretrained, groups=32, width=4, **kwargs
+    )
+
+
+def se_resnext101_64x4d(pretrained: Pretrained = False, **kwargs: Any) -> ResNet:
+    """`resnext101_64x4d` with squeeze-and-excitation. `kwargs` go to `ResNet`."""
+    return _resnet(
+        "se_resnext101_64x4d", SEBottleneckBlock, 101, pretrained, groups=64, width=4, **kwargs
+    )

@@ -3,6 +3,7 @@
 from sampan.nn import functional, initializer
 from sampan.nn.layer.activation import (
     GELU,
+    Hardsigmoid,
     Hardswish,
     LeakyReLU,
     LogSoftmax,
@@ -32,6 +33,7 @@ __all__ = [
     "CrossEntropyLoss",
     "Dropout",
     "Flatten",
+    "Hardsigmoid",
     "Hardswish",
     "Identity",
     "L1Loss",

@@ -2,6 +2,7 @@
 
 from sampan.nn.functional.activation import (
     gelu,
+    hardsigmoid,
     hardswish,
     leaky_relu,
     log_softmax,
@@ -32,6 +33,7 @@ __all__ = [
     "cross_entropy",
     "dropout",
     "gelu",
+    "hardsigmoid",
     "hardswish",
     "l1_loss",
     "leaky_relu",

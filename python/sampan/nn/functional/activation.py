@@ -38,6 +38,13 @@ def hardswish(x: Tensor, name: str | None = None) -> Tensor:
     return x * relu6(x + 3) / 6
 
 
+def hardsigmoid(
+    x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None
+) -> Tensor:
+    """Return x * slope + offset, limited to [0, 1]."""
+    return relu6(x * (6.0 * slope) + 6.0 * offset) / 6
+
+
 def gelu(x: Tensor, approximate: bool = False, name: str | None = None) -> Tensor:
     """Return x times the normal distribution function of x, or its approximation through tanh."""
     if approximate:

@@ -54,6 +54,13 @@ class Hardswish(_Fixed):
         return F.hardswish(x)
 
 
+class Hardsigmoid(_Fixed):
+    """x / 6 + 0.5, limited to [0, 1]."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.hardsigmoid(x)
+
+
 class LeakyReLU(Layer):
     """x where it is positive, and x * negative_slope elsewhere."""
 
