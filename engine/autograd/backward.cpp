@@ -60,6 +60,7 @@ class Driver {
       Pending pending = std::move(pending_.extract(std::prev(pending_.end())).mapped());
       const GradientNode& node = *pending.node;
       const Scoped layer(current_layer(), node.layer);
+      const Scoped op(differentiated_op(), node.op);
       std::vector<Tensor> gradients = differentiate(pending);
       for (std::size_t i = 0; i < gradients.size(); ++i) {
         if (!gradients[i].defined()) continue;

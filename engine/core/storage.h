@@ -28,6 +28,8 @@ struct Storage {
   std::uint64_t serial = next_serial.fetch_add(1, std::memory_order_relaxed);
   static inline std::atomic<std::uint64_t> next_serial{0};
 
+  /// Its values came from the host, so a replay of the step cannot compute them again.
+  bool is_uploaded = false;
   /// Constants from the host. They are never written, and a plan reads them from run-time slots.
   bool is_scalar = false;
   alignas(8) std::array<std::byte, kScalarBytes> scalar{};

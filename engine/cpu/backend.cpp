@@ -9,6 +9,7 @@
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/limits.h"
 #include "engine/cpu/threads.h"
+#include "engine/runtime/profile.h"
 
 namespace sampan {
 namespace cpu {
@@ -77,9 +78,13 @@ class CpuBackend : public Backend {
     return std::exchange(fault_, {});
   }
 
+  void mark_time() override { marks_.push_back(host_seconds()); }
+  std::vector<double> take_marks() override { return std::exchange(marks_, {}); }
+
  private:
   Allocator allocator_{std::make_unique<HostMemory>()};
   Fault fault_;
+  std::vector<double> marks_;
 };
 
 }  // namespace

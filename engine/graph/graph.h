@@ -45,6 +45,8 @@ struct Node {
   std::shared_ptr<const Graph> body;
   /// The recorded node that this one stems from, for errors.
   std::size_t origin = 0;
+  /// For a fused node: all the recorded nodes whose work it does.
+  std::vector<std::size_t> members;
 };
 
 /// Nodes in program order. Any order that keeps the reads and writes of each buffer in sequence

@@ -26,15 +26,20 @@ const Op& find_op(std::string_view name) {
   return **found;
 }
 
-void locate(Error& error, std::string_view op, const std::vector<std::string_view>& names,
-            const std::vector<Layout>& inputs) {
-  const bool with_types = dynamic_cast<TypeError*>(&error) != nullptr;
+std::string describe_operands(const std::vector<std::string_view>& names,
+                              const std::vector<Layout>& inputs, bool with_types) {
   std::string operands;
   for (std::size_t i = 0; i < std::min(names.size(), inputs.size()); ++i) {
     operands += text(i > 0 ? ", " : "", names[i], ' ');
     operands += with_types ? text(inputs[i]) : text(inputs[i].shape);
   }
-  error.locate(op, std::move(operands));
+  return operands;
+}
+
+void locate(Error& error, std::string_view op, const std::vector<std::string_view>& names,
+            const std::vector<Layout>& inputs) {
+  const bool with_types = dynamic_cast<TypeError*>(&error) != nullptr;
+  error.locate(op, describe_operands(names, inputs, with_types));
 }
 
 std::vector<Layout> layouts_of(Tensors tensors) {

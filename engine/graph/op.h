@@ -86,6 +86,10 @@ struct Op {
 const std::vector<const Op*>& all_ops();
 const Op& find_op(std::string_view name);
 
+/// Reads "x [2, 3], y [3]".
+std::string describe_operands(const std::vector<std::string_view>& names,
+                              const std::vector<Layout>& inputs, bool with_types);
+
 /// Puts the op's name and its inputs' shapes into an error, and their types into a TypeError.
 void locate(Error& error, std::string_view op, const std::vector<std::string_view>& names,
             const std::vector<Layout>& inputs);

@@ -26,6 +26,11 @@ bool& gradients_enabled() {
   return enabled;
 }
 
+const Op*& differentiated_op() {
+  thread_local const Op* op = nullptr;
+  return op;
+}
+
 GradientNode::~GradientNode() {
   std::vector<Edge> orphans = std::move(edges);
   while (!orphans.empty()) {

@@ -13,6 +13,9 @@ namespace sampan {
 /// Whether this thread's ops record history.
 bool& gradients_enabled();
 
+/// The op whose gradient this thread is computing, or null.
+const Op*& differentiated_op();
+
 /// Gives a variable another value until the end of the scope.
 template <class T>
 class Scoped {

@@ -39,7 +39,8 @@ bool can_join(const Run& run, const Node& node) {
 /// Renames the run's operands to values, and keeps as outputs the buffers that `is_needed`.
 template <class IsNeeded>
 Node fuse(const Run& run, const IsNeeded& is_needed) {
-  Node fused{.op = &fused_op, .origin = run.back().origin};
+  Node fused{.op = &fused_op, .origin = run.front().origin};
+  for (const Node& node : run) fused.members.push_back(node.origin);
   const auto find_input = [&](const Operand& operand) {
     return std::ranges::find_if(fused.inputs,
                                 [&](const Operand& input) { return input.same_elements(operand); });

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "engine/core/allocator.h"
 #include "engine/graph/graph.h"
@@ -71,6 +72,11 @@ class Backend {
   virtual Fault* fault() = 0;
   /// Returns the fault, if there was one, and lowers the flag.
   virtual std::optional<Fault> take_fault() = 0;
+
+  /// Has the device note the time when it has done the work that it was given so far.
+  virtual void mark_time() = 0;
+  /// Waits for the marks since the last call, and gives them as `host_seconds` would have.
+  virtual std::vector<double> take_marks() = 0;
 };
 
 /// The back end in use. The one that is linked in defines this.

@@ -1,6 +1,7 @@
 #include "engine/graph/dispatch.h"
 
 #include "engine/ops/copy.h"
+#include "engine/runtime/profile.h"
 #include "engine/runtime/recorder.h"
 #include "engine/runtime/step.h"
 
@@ -22,7 +23,9 @@ std::byte* address_of(const Tensor& tensor) {
   return tensor.storage()->data() + tensor.layout().offset * size_of(tensor.dtype());
 }
 
-void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
+void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes,
+             Journal* journal) {
+  if (journal != nullptr) journal->add_call(op, inputs, outputs, attributes);
   // Reused under the engine lock, which keeps the heap out of a small op.
   static auto& key = *new Key;
   static auto& operands = *new std::vector<std::byte*>;
@@ -40,13 +43,28 @@ void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& at
   }
   if (bytes >= kSlowBytes) begin_slow_work();
   std::shared_ptr<const Kernel> kernel = engine().kernels.find(key);
-  if (!kernel) kernel = kernel_for(make_node(op, inputs, outputs, attributes));
+  const std::thread::id thread = std::this_thread::get_id();
+  if (!kernel) {
+    const double start = host_seconds();
+    kernel = kernel_for(make_node(op, inputs, outputs, attributes));
+    Profile::report(thread, {"planning"}, start, host_seconds());
+  }
   const Allocator::Block scratch = backend().allocator().borrow_arena(kernel->scratch_bytes());
   const Arguments arguments{operands, inputs.size(), scratch.get(), backend().fault()};
+  const bool is_timed = Profile::watches(thread);
+  if (is_timed) backend().mark_time();
   kernel->run(arguments);
   if (op.is(kAsynchronous)) kernel->wait(arguments);
+  if (is_timed) {
+    backend().mark_time();
+    const std::vector<double> marks = backend().take_marks();
+    const Site site = site_of(op, inputs);
+    Profile::report(thread, {std::string(op.name), site.layer, site.pass}, marks.end()[-2],
+                    marks.back());
+  }
   if (op.raise_fault == nullptr) return;
   if (const std::optional<Fault> fault = backend().take_fault()) {
+    if (journal != nullptr) journal->mark_failure();
     throw_fault(make_node(op, inputs, outputs, attributes), *fault);
   }
 }
@@ -69,7 +87,8 @@ void submit(const Op& op, Tensors inputs, Tensors outputs, const Attributes& att
     if (recorder != nullptr) {
       recorder->record(op, inputs, outputs, attributes);
     } else {
-      run_now(op, inputs, outputs, attributes);
+      const auto journal = in_step ? Recorder::of_this_thread().journal.lock() : nullptr;
+      run_now(op, inputs, outputs, attributes, journal.get());
     }
   } catch (Error& error) {
     locate(error, op.name, op.inputs, layouts_of(inputs));
@@ -88,6 +107,7 @@ Tensor from_host(DType dtype, const Shape& shape, const void* values) {
   return as_op("to_tensor", {}, {}, [&] {
     Tensor tensor(Layout::contiguous(dtype, shape));
     materialize(*tensor.storage());
+    tensor.storage()->is_uploaded = true;
     // Nobody else can reach the new storage, so loader threads need not wait for the engine.
     backend().upload(tensor.storage()->data(), values, tensor.layout().bytes());
     return tensor;

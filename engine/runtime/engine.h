@@ -11,6 +11,7 @@
 namespace sampan {
 
 class Plan;
+class Profile;
 
 struct Engine {
   std::mutex mutex;
@@ -20,6 +21,7 @@ struct Engine {
   Cache<Plan> plans{256};
   std::shared_ptr<const Plan> last_plan;
   Counters counters;
+  std::vector<Profile*> profiles;
 };
 
 Engine& engine();

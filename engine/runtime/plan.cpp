@@ -16,7 +16,7 @@ Plan::Plan(Graph recording) : graph_(std::move(recording)) {
   arena_ = assign_arena(graph_, segments_, scratch_bytes);
 }
 
-void Plan::run(std::span<std::byte*> bases, std::byte* arena) const {
+void Plan::run(std::span<std::byte*> bases, std::byte* arena, bool is_timed) const {
   for (std::size_t buffer = 0; buffer < bases.size(); ++buffer) {
     if (graph_.buffers[buffer].role != Buffer::Role::Temporary) continue;
     bases[buffer] = arena + arena_.buffers[buffer];
@@ -33,10 +33,12 @@ void Plan::run(std::span<std::byte*> bases, std::byte* arena) const {
     return Arguments{operands, node.inputs.size(), arena + arena_.scratch[index], backend().fault(),
                      node.origin};
   };
+  if (is_timed) backend().mark_time();
   for (const Segment& segment : segments_) {
     for (const std::size_t index : segment.awaits) kernels_[index]->wait(arguments_of(index));
     for (std::size_t index = segment.begin; index < segment.end; ++index) {
       kernels_[index]->run(arguments_of(index));
+      if (is_timed) backend().mark_time();
     }
   }
 }

@@ -17,8 +17,9 @@ class Plan {
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] std::int64_t arena_bytes() const { return arena_.bytes; }
 
-  /// `bases` has the address of each buffer. Those of temporaries are filled in here.
-  void run(std::span<std::byte*> bases, std::byte* arena) const;
+  /// `bases` has the address of each buffer. Those of temporaries are filled in here. If timed,
+  /// the back end gets a mark before the first node and one after each.
+  void run(std::span<std::byte*> bases, std::byte* arena, bool is_timed) const;
 
  private:
   Graph graph_;

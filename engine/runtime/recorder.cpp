@@ -1,8 +1,7 @@
 #include "engine/runtime/recorder.h"
 
-#include <chrono>
-
 #include "engine/runtime/plan.h"
+#include "engine/runtime/profile.h"
 
 namespace sampan {
 namespace {
@@ -43,7 +42,7 @@ void Recorder::record(const Op& op, Tensors inputs, Tensors outputs, const Attri
     outputs[i].storage()->has_pending_write = true;
   }
   graph_.nodes.push_back(std::move(node));
-  layers_.push_back(current_layer());
+  sites_.push_back(site_of(op, inputs));
 }
 
 void Recorder::place(const Tensor& tensor, Operand& operand) {
@@ -93,10 +92,11 @@ std::shared_ptr<const Plan> Recorder::find_plan() {
     return plan;
   }
   ++counters.plan_misses;
-  const auto start = std::chrono::steady_clock::now();
+  const double start = host_seconds();
   auto plan = engine().plans.insert(key_, std::make_shared<const Plan>(graph_));
-  counters.planning_seconds +=
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const double end = host_seconds();
+  counters.planning_seconds += end - start;
+  Profile::report(thread_, {"planning"}, start, end);
   return plan;
 }
 
@@ -109,11 +109,13 @@ void Recorder::execute() {
   }
 
   begin_slow_work();
+  const bool is_timed = Profile::watches(thread_);
+  Allocator::Block scalars;
   try {
     // All memory is taken before any kernel runs, so that running out of it changes nothing.
     const std::shared_ptr<const Plan> plan = find_plan();
     std::vector<std::byte*> bases(held_.size());
-    const Allocator::Block scalars = backend().allocator().allocate(std::ssize(scalars_));
+    scalars = backend().allocator().allocate(std::ssize(scalars_));
     backend().upload(scalars.get(), scalars_.data(), std::ssize(scalars_));
     bases[0] = scalars.get();
     for (std::size_t buffer = 1; buffer < held_.size(); ++buffer) {
@@ -123,7 +125,8 @@ void Recorder::execute() {
     }
     const Allocator::Block arena = backend().allocator().borrow_arena(plan->arena_bytes());
     engine().last_plan = plan;
-    plan->run(bases, arena.get());
+    plan->run(bases, arena.get(), is_timed);
+    if (is_timed) report_times(*plan);
   } catch (MemoryError& error) {
     blame_largest_result(error);
     reset(false);
@@ -136,11 +139,13 @@ void Recorder::execute() {
 
   const std::optional<Fault> fault = backend().take_fault();
   if (!fault || std::cmp_greater_equal(fault->origin, graph_.nodes.size())) {
+    keep_in_journal(std::move(scalars), std::nullopt);
     reset(true);
     return;
   }
   const Node culprit = graph_.nodes[fault->origin];
-  const LayerName layer = layers_[fault->origin];
+  const LayerName layer = sites_[fault->origin].layer;
+  keep_in_journal(std::move(scalars), fault->origin);
   reset(true);
   try {
     throw_fault(culprit, *fault);
@@ -150,12 +155,48 @@ void Recorder::execute() {
   }
 }
 
+void Recorder::report_times(const Plan& plan) const {
+  const std::vector<double> marks = backend().take_marks();
+  // Earlier marks were left by a kernel that threw.
+  std::size_t i = marks.size() - 1 - plan.graph().nodes.size();
+  for (const Node& node : plan.graph().nodes) {
+    std::string name(node.members.empty() ? node.op->name : "");
+    for (const std::size_t member : node.members) {
+      name.append(name.empty() ? "" : "+").append(graph_.nodes[member].op->name);
+    }
+    const Site& site = sites_[node.origin];
+    Profile::report(thread_, {std::move(name), site.layer, site.pass}, marks[i], marks[i + 1]);
+    ++i;
+  }
+}
+
+void Recorder::keep_in_journal(Allocator::Block scalars, std::optional<std::size_t> failed) {
+  const std::shared_ptr<Journal> kept = journal.lock();
+  if (!kept || (kept->is_closing && !failed)) return;
+  std::vector buffers{kept->add_constants(std::move(scalars), std::ssize(scalars_))};
+  for (std::size_t buffer = 1; buffer < held_.size(); ++buffer) {
+    const bool exists = graph_.buffers[buffer].role == Buffer::Role::Input;
+    buffers.push_back(kept->buffer_for(held_[buffer].storage, exists));
+  }
+  for (std::size_t i = 0; i <= failed.value_or(graph_.nodes.size() - 1); ++i) {
+    Node& node = graph_.nodes[i];
+    for (std::vector<Operand>* operands : {&node.inputs, &node.outputs}) {
+      for (Operand& operand : *operands) {
+        operand.layout.offset += held_[operand.buffer].origin_bytes / size_of(operand.layout.dtype);
+        operand.buffer = buffers[operand.buffer];
+      }
+    }
+    kept->add(std::move(node), sites_[i]);
+  }
+  if (failed) kept->mark_failure();
+}
+
 void Recorder::blame_largest_result(Error& error) const {
   const Node& largest = std::ranges::max(graph_.nodes, {}, [&](const Node& node) {
     return node.outputs.empty() ? 0 : graph_.buffers[node.outputs[0].buffer].bytes;
   });
   locate(error, largest.op->name, largest.op->inputs, layouts_of(largest.inputs));
-  error.settle(layers_[largest.origin]);
+  error.settle(sites_[largest.origin].layer);
 }
 
 void Recorder::reset(bool has_run) {
@@ -171,7 +212,7 @@ void Recorder::reset(bool has_run) {
   held_.resize(1);
   graph_.buffers.resize(1);
   graph_.nodes.clear();
-  layers_.clear();
+  sites_.clear();
   scalars_.clear();
 }
 

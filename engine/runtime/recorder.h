@@ -2,9 +2,11 @@
 
 #include <exception>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "engine/runtime/engine.h"
+#include "engine/runtime/journal.h"
 
 namespace sampan {
 
@@ -28,6 +30,9 @@ class Recorder {
   /// for the owner's next op or flush.
   void flush(FlushReason reason);
 
+  /// That of the outermost atomic step, which gets each recording once it has run.
+  std::weak_ptr<Journal> journal;
+
  private:
   struct Held {
     std::shared_ptr<Storage> storage;
@@ -38,14 +43,17 @@ class Recorder {
   void place(const Tensor& tensor, Operand& operand);
   std::shared_ptr<const Plan> find_plan();
   void execute();
+  void report_times(const Plan& plan) const;
+  void keep_in_journal(Allocator::Block scalars, std::optional<std::size_t> failed);
   void blame_largest_result(Error& error) const;
   void reset(bool has_run);
 
   Graph graph_;
   std::vector<Held> held_;
-  std::vector<LayerName> layers_;
+  std::vector<Site> sites_;
   std::vector<std::byte> scalars_;
   Key key_;
+  std::thread::id thread_ = std::this_thread::get_id();
   std::exception_ptr waiting_error_;
 };
 

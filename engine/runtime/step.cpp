@@ -28,7 +28,9 @@ struct StepState {
   /// Whether the op's write into this tensor has yet to be made undoable.
   [[nodiscard]] bool needs_backup(const Op& op, const Tensor& tensor) const {
     // An optimizer's state lasts, even if this step made it.
-    if (op.is(kSkipsOnFault) ? !atomic || updates_last : !protects(tensor)) return false;
+    const bool is_lasting =
+        op.is(kSkipsOnFault) ? !updates_last : protects(tensor) || tensor.storage()->is_uploaded;
+    if (!atomic || !is_lasting) return false;
     const auto found = latest_backups.find(tensor.storage().get());
     if (found == latest_backups.end()) return true;
     const auto& [original, backup] = backups[found->second];
@@ -93,6 +95,11 @@ Step::Step(bool atomic, bool updates_last) : state_(std::make_shared<StepState>(
   state_->atomic = atomic;
   state_->updates_last = updates_last;
   if (atomic && is_open()) flush();
+  if (atomic && std::ranges::none_of(open_steps(), [](const auto& step) { return step->atomic; })) {
+    journal_ = std::make_shared<Journal>();
+    const auto lock = lock_engine();
+    Recorder::of_this_thread().journal = journal_;
+  }
   open_steps().push_back(state_);
 }
 
@@ -104,6 +111,7 @@ void Step::finish() {
   if (!is_open() || open_steps().back() != state_) {
     fail<RuntimeError>("steps must close in order, on their own thread");
   }
+  if (journal_) journal_->is_closing = true;
   try {
     if (state_->atomic || open_steps().size() == 1) flush();
   } catch (...) {
@@ -112,6 +120,7 @@ void Step::finish() {
   }
   open_steps().pop_back();
   state_.reset();
+  journal_.reset();
 }
 
 void Step::abandon() noexcept {
@@ -119,7 +128,10 @@ void Step::abandon() noexcept {
   if (!state) return;
   const bool is_own = std::erase(open_steps(), state) > 0;
   state->is_open = false;
-  if (!is_own) return;
+  if (!is_own) {
+    journal_.reset();
+    return;
+  }
   // The error that ended the step is the one to report, so later ones are dropped.
   const auto quietly = [](const auto& action) {
     try {
@@ -128,11 +140,19 @@ void Step::abandon() noexcept {
     }
   };
   if (state->atomic) {
+    if (journal_) {
+      const auto lock = lock_engine();
+      Recorder::of_this_thread().journal.reset();
+    }
     quietly(flush_without_updates);
     quietly([&] { undo(*state); });
   } else if (!is_open()) {
     quietly(flush);
   }
+}
+
+std::string Step::diagnose(const Namer& name_of) const {
+  return journal_ && !state_ ? find_first_bad_op(*journal_, name_of) : "";
 }
 
 void Step::before_write(const Op& op, const Tensor& tensor) {

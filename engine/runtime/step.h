@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "engine/graph/op.h"
+#include "engine/runtime/diagnosis.h"
 
 namespace sampan {
 
@@ -32,6 +33,10 @@ class Step {
   /// another thread it only closes the step, and undoes nothing.
   void abandon() noexcept;
 
+  /// Right after an outermost atomic step has failed on a NaN or an infinity: says which op made it
+  /// first, or which input held it. Otherwise gives nothing.
+  [[nodiscard]] std::string diagnose(const Namer& name_of) const;
+
   /// Whether this thread is inside a step.
   static bool is_open();
 
@@ -41,6 +46,7 @@ class Step {
  private:
   /// Shared with the opening thread, since a garbage collector may destroy a step on any other.
   std::shared_ptr<StepState> state_;
+  std::shared_ptr<Journal> journal_;
 };
 
 }  // namespace sampan

@@ -21,6 +21,7 @@ Value to_value(py::handle object);
 void bind_tensor(py::module_& module);
 void bind_ops(py::module_& module);
 void bind_runtime(py::module_& module);
+void bind_profile(py::module_& module);
 void bind_decode(py::module_& module);
 void bind_transforms(py::module_& module);
 void bind_pipeline(py::module_& module);

@@ -37,6 +37,15 @@ std::optional<std::string_view> enter_layer(std::optional<std::string_view> path
   return outer != nullptr ? std::optional<std::string_view>(*outer) : std::nullopt;
 }
 
+std::string name_among(const py::iterable& pairs, const Storage& storage) {
+  for (const py::handle pair : pairs) {
+    const auto [name, value] = pair.cast<std::pair<std::string, py::object>>();
+    const Tensor* tensor = unwrap(value);
+    if (tensor != nullptr && tensor->storage().get() == &storage) return name;
+  }
+  return {};
+}
+
 // Python's `with` blocks enter and leave in C++, because Ctrl-C can land between any two lines of
 // Python, and would leave a step open or a switch flipped.
 
@@ -46,11 +55,32 @@ struct StepScope {
   StepScope& operator=(const StepScope&) = delete;
 
   void enter() { open.push_back(std::make_unique<Step>(atomic, updates_last)); }
-  void exit(py::handle error_type, const py::args& /*details*/) {
+  static void exit(py::handle self, py::handle /*type*/, py::handle error, py::handle /*trace*/) {
+    auto& open = self.cast<StepScope&>().open;
     if (open.empty()) fail<RuntimeError>("the step is not open");
     const std::unique_ptr<Step> step = std::move(open.back());
     open.pop_back();
-    if (error_type.is_none()) step->finish();
+    const auto diagnosed = [&](const std::string& message) {
+      const std::string cause = step->diagnose([&](const Storage& storage) {
+        return name_among(self.attr("_named_tensors")(), storage);
+      });
+      return cause.empty() ? message : message + '\n' + cause;
+    };
+    if (error.is_none()) {
+      try {
+        step->finish();
+      } catch (FloatingPointError& failure) {
+        FloatingPointError explained(diagnosed(failure.what()));
+        explained.settle(nullptr);
+        throw std::move(explained);
+      }
+    } else if (py::isinstance(error, PyExc_FloatingPointError)) {
+      step->abandon();
+      const auto message = py::str(error).cast<std::string>();
+      if (const std::string longer = diagnosed(message); longer != message) {
+        error.attr("args") = py::make_tuple(longer);
+      }
+    }
   }
 
   bool atomic;

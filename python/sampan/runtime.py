@@ -1,5 +1,6 @@
 """Planned steps, and the engine's counters, caches, threads and memory."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from sampan import _engine
@@ -41,10 +42,18 @@ class atomic_step(_engine.StepScope):
 
     With `updates_last`, the optimizer's update must be its last op. Without, updates may come
     anywhere and repeatedly, at the price of one copy of the weights and the optimizers' state.
+
+    A FloatingPointError from a check of the loss, gradients or weights gains a line that names the
+    first bad op. If an input was bad already, `names()` is asked for pairs of a name and a tensor.
     """
 
-    def __init__(self, updates_last: bool = True) -> None:
+    def __init__(
+        self,
+        updates_last: bool = True,
+        names: Callable[[], Iterable[tuple[str, object]]] = tuple,
+    ) -> None:
         super().__init__(True, updates_last)
+        self._named_tensors = names
 
 
 def force_eager(on: bool = True) -> Switch:
