@@ -15,7 +15,7 @@ from sampan.tensor.tensor import Tensor
 def _label_column(scores: Tensor, label: Tensor) -> Tensor:
     shape, labels = scores.shape, label.shape
     if not shape or shape[-1] < 2:
-        problem = "it needs a score for each of at least two classes on the last axis"
+        problem = "it needs a score for each of at least two classes"
     elif labels == [*shape[:-1], 1]:
         return label
     elif labels == shape[:-1]:
@@ -53,12 +53,22 @@ def accuracy(input: Tensor, label: Tensor, k: int = 1, *, name: str | None = Non
 class Accuracy(Metric):
     """The share of samples whose label is among the k highest scores, for each k in `topk`.
 
-    A label that is no class, such as a loss's `ignore_index`, counts as a miss.
+    The classes lie along `axis`, which is 1 for segmentation. Labels equal to `ignore_index` are
+    left out, and any other label that is no class counts as a miss.
     """
 
     direction = "max"
 
-    def __init__(self, topk: int | Sequence[int] = (1,), name: str | None = None) -> None:
+    def __init__(
+        self,
+        topk: int | Sequence[int] = (1,),
+        name: str | None = None,
+        *,
+        axis: int = -1,
+        ignore_index: int | None = None,
+    ) -> None:
+        self.axis = axis
+        self.ignore_index = ignore_index
         self.topk = tuple(integers(topk))
         if min(self.topk, default=0) < 1:
             raise ValueError(f"topk must hold positive numbers, not {topk}")
@@ -72,16 +82,30 @@ class Accuracy(Metric):
 
     def reset(self) -> None:
         self._hits_by_place = zeros([self.maxk], DType.int64)
-        self._count = 0
+        self._count: Tensor | int = 0
 
     def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:
-        """Return a mask [..., max k] of the place that each label has among its scores."""
+        """Return a mask [..., max k] of the place that each label has among its scores.
+
+        The row of an ignored label holds -1.
+        """
         if args and as_tensor(label).is_floating_point():
             raise ValueError(
                 f"Accuracy takes scores and labels, but got {2 + len(args)} values, of which the "
                 "second looks like another output; subclass it and choose them in `compute`"
             )
-        return _hits(pred, label, self.maxk)
+        pred, label = as_tensor(pred), as_tensor(label)
+        if self.axis != -1:
+            if not -pred.ndim <= self.axis < pred.ndim:
+                raise op_error("accuracy", f"the scores have no axis {self.axis}", scores=pred)
+            order = list(range(pred.ndim))
+            order.append(order.pop(self.axis))
+            label = label.transpose(order) if label.ndim == pred.ndim else label
+            pred = pred.transpose(order)
+        hits = _hits(pred, label, self.maxk)
+        if self.ignore_index is None:
+            return hits
+        return where(_label_column(pred, label).astype(DType.int64) == self.ignore_index, -1, hits)
 
     @property
     def total(self) -> list[int]:
@@ -91,21 +115,24 @@ class Accuracy(Metric):
     @property
     def count(self) -> list[int]:
         """For each k, the samples seen."""
-        return [self._count] * len(self.topk)
+        return [int(self._count)] * len(self.topk)
 
     def _within(self, hits: Tensor) -> list[int]:
         within = list(itertools.accumulate(hits.tolist()))
         return [within[k - 1] for k in self.topk]
 
-    def _add(self, correct: Any) -> tuple[Tensor, int]:
+    def _add(self, correct: Any) -> tuple[Tensor, Tensor | int]:
         rows = as_tensor(correct).reshape([-1, self.maxk])
-        hits, count = rows.sum(0, DType.int64), rows.shape[0]
+        count: Tensor | int = rows.shape[0]
+        if self.ignore_index is not None:
+            rows, count = rows > 0, (rows[:, 0] >= 0).sum()
+        hits = rows.sum(0, DType.int64)
         self._hits_by_place = self._hits_by_place + hits
-        self._count += count
+        self._count = self._count + count
         return hits, count
 
-    def _shares(self, hits: Tensor, count: int) -> float | list[float]:
-        shares = [right / max(count, 1) for right in self._within(hits)]
+    def _shares(self, hits: Tensor, count: Tensor | int) -> float | list[float]:
+        shares = [right / max(int(count), 1) for right in self._within(hits)]
         return shares[0] if len(shares) == 1 else shares
 
     def update(self, correct: Any, *args: Any) -> float | list[float]:
