@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 
 
-PAGES = ("training", "loading", "datasets", "images", "transforms")
+PAGES = ("training", "metrics", "callbacks", "loading", "datasets", "images", "transforms")
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
