@@ -1,27 +1,46 @@
-"""A network's weights, its optimizer's state and the names of its classes, as a file each."""
+"""A network's weights, its optimizers' state and the names of its classes, as a file each."""
 
 import os
 import warnings
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from sampan.framework.files import load, save
+from sampan.framework.atomic import write_files
+from sampan.framework.files import load, writer_for
 from sampan.nn import Layer
 from sampan.nn.layer.state import match_state
 from sampan.optimizer import Optimizer
 from sampan.tensor.creation import as_tensor
+from sampan.tensor.tensor import Tensor
+
+Optimizers: TypeAlias = Optimizer | Mapping[str, Optimizer] | None
 
 # In the other files. It keeps them from being paired with the weights of another step.
 _WEIGHTS_KEY = "sampan.weights_crc32"
+# With several optimizers, this entry holds their states by name.
+_SEVERAL_KEY = "sampan.optimizers"
 
 
-def _prefix(path: str | os.PathLike[str]) -> str:
-    prefix = os.path.expanduser(path).removesuffix(".pdparams").removesuffix(".pdopt")
+class _Files(NamedTuple):
+    weights: str
+    optimizer: str
+    classes: str
+
+
+def _files(path: str | os.PathLike[str]) -> _Files:
+    name = os.path.expanduser(path)
+    if name.endswith(".safetensors"):
+        return _Files(name, f"{name}.optimizer", f"{name}.classes")
+    prefix = name.removesuffix(".pdparams").removesuffix(".pdopt")
     if not os.path.basename(prefix):
         raise ValueError(f"the path must end in a file name, as in 'folder/name', not {path!r}")
-    return prefix
+    return _Files(f"{prefix}.pdparams", f"{prefix}.pdopt", f"{prefix}.pdnames")
+
+
+def _by_name(optimizer: Optimizers) -> Mapping[str, Optimizer]:
+    return {"optimizer": optimizer} if isinstance(optimizer, Optimizer) else optimizer or {}
 
 
 def _checksum(weights: Mapping[str, Any]) -> int:
@@ -32,56 +51,75 @@ def _checksum(weights: Mapping[str, Any]) -> int:
 
 
 def save_training_state(
-    path: str | os.PathLike[str],
-    network: Layer,
-    optimizer: Optimizer | None,
-    classes: list[str] | None,
+    path: str | os.PathLike[str], network: Layer, optimizer: Optimizers, classes: list[str] | None
 ) -> None:
-    """See `Model.save`."""
-    prefix = _prefix(path)
-    weights = network.state_dict()
-    save(weights, f"{prefix}.pdparams")
-    if optimizer is not None:
-        save({**optimizer.state_dict(), _WEIGHTS_KEY: _checksum(weights)}, f"{prefix}.pdopt")
+    """See `Model.save`. No file is replaced before all are complete."""
+    files, weights = _files(path), network.state_dict()
+    others: dict[str, dict[str, Any]] = {}
+    states = {name: each.state_dict() for name, each in _by_name(optimizer).items()}
+    if states:
+        others[files.optimizer] = {_SEVERAL_KEY: states} if len(states) > 1 else states.popitem()[1]
     if classes is not None:
-        save({"classes": classes, _WEIGHTS_KEY: _checksum(weights)}, f"{prefix}.pdnames")
-    else:
-        Path(f"{prefix}.pdnames").unlink(missing_ok=True)
+        others[files.classes] = {"classes": classes}
+    stamp = {_WEIGHTS_KEY: _checksum(weights)} if others else {}
+    contents = {files.weights: weights} | {name: data | stamp for name, data in others.items()}
+    write_files({name: writer_for(data, name) for name, data in contents.items()})
+    if classes is None:
+        Path(files.classes).unlink(missing_ok=True)
 
 
-def _saved_classes(prefix: str, weights: Mapping[str, Any]) -> list[str] | None:
-    if not os.path.exists(f"{prefix}.pdnames"):
+def _saved_classes(file: str, weights: Mapping[str, Any]) -> list[str] | None:
+    if not os.path.exists(file):
         return None
-    names = load(f"{prefix}.pdnames")
+    names = load(file)
     return names["classes"] if names[_WEIGHTS_KEY] == _checksum(weights) else None
+
+
+def _stage_optimizers(
+    file: str,
+    optimizers: Mapping[str, Optimizer],
+    weights: Mapping[str, Any],
+    own: Mapping[str, Tensor],
+) -> list[Callable[[], None]]:
+    state = load(file)
+    if _WEIGHTS_KEY in state and state.pop(_WEIGHTS_KEY) != _checksum(weights):
+        raise ValueError(f"{file} was saved with other weights than those beside it")
+    several = state.get(_SEVERAL_KEY)
+    if len(optimizers) > 1 if several is None else several.keys() != optimizers.keys():
+        held = "one optimizer" if several is None else f"the optimizers {list(several)}"
+        raise ValueError(f"{file} holds {held}, but the model has {list(optimizers)}")
+    # Paddle's state refers to parameters by the names that its weights were saved with.
+    named = {weights[key].name: own[key] for key in own if hasattr(weights[key], "name")}
+    return [
+        each._stage_state(several[name] if several else state, named or None)
+        for name, each in optimizers.items()
+    ]
 
 
 def load_training_state(
     path: str | os.PathLike[str],
     network: Layer,
-    optimizer: Optimizer | None,
+    optimizer: Optimizers,
     skip_mismatch: bool,
     reset_optimizer: bool,
 ) -> list[str] | None:
     """See `Model.load`. Return the names of the classes, if they belong to what was loaded."""
-    prefix = _prefix(path)
-    weights = load(f"{prefix}.pdparams")
-    skipped = match_state(network.state_dict(), weights, strict=not skip_mismatch)[1]
-    classes = None if skipped else _saved_classes(prefix, weights)
-    if optimizer is not None and reset_optimizer:
-        optimizer._states.clear()
-    elif optimizer is not None and not skipped and os.path.exists(f"{prefix}.pdopt"):
+    files, optimizers, own = _files(path), _by_name(optimizer), network.state_dict()
+    weights = load(files.weights)
+    skipped = match_state(own, weights, strict=not skip_mismatch)[1]
+    classes = None if skipped else _saved_classes(files.classes, weights)
+    commits: list[Callable[[], None]] = []
+    if reset_optimizer:
+        commits = [each._states.clear for each in optimizers.values()]
+    elif optimizers and not skipped and os.path.exists(files.optimizer):
         try:
-            state = load(f"{prefix}.pdopt")
-            if _WEIGHTS_KEY in state and state[_WEIGHTS_KEY] != _checksum(weights):
-                raise ValueError(
-                    f"{prefix}.pdopt was saved with other weights than those beside it"
-                )
-            optimizer.set_state_dict(state)
+            commits = _stage_optimizers(files.optimizer, optimizers, weights, own)
         except ValueError as error:
             error.add_note("To load the weights alone, pass reset_optimizer=True.")
             raise
     network.set_state_dict(weights, strict=False)
+    for commit in commits:
+        commit()
     if skipped:
-        warnings.warn(f"{prefix}.pdparams has no fitting {', '.join(skipped)}", stacklevel=3)
+        warnings.warn(f"{files.weights} has no fitting {', '.join(skipped)}", stacklevel=3)
     return classes

@@ -8,9 +8,23 @@ namespace {
 
 const Op& update_op = define({.name = "update_parameters", .traits = kSkipsOnFault});
 
+const Op& joint_norm_op = define({
+    .name = "joint_norm",
+    .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
+      for (const Tensor& input : inputs) require_one_float_type({&input, 1});
+      return {Layout::contiguous(DType::Float64, {})};
+    },
+});
+
 Layout state_layout(UpdateRule rule, const Tensor& parameter, std::size_t slot) {
   const bool is_step_count = rule == UpdateRule::Adam && slot == 2;
   return is_step_count ? Layout::contiguous(DType::Int64, {}) : parameter.layout();
+}
+
+template <class Numbers>
+Tensor as_scalars(const Numbers& numbers) {
+  constexpr Dim kCount = sizeof(Numbers) / sizeof(double);
+  return Tensor::scalars(DType::Float64, {kCount}, &numbers);
 }
 
 bool matches(const Tensor& tensor, const Layout& layout) {
@@ -45,11 +59,18 @@ std::vector<Tensor> initial_state(UpdateRule rule, const Tensor& parameter) {
   return state;
 }
 
+Tensor joint_norm(Tensors tensors) {
+  if (tensors.empty()) return zeros_like(Layout::contiguous(DType::Float64, {}));
+  std::vector<Tensor> inputs;
+  inputs.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) inputs.push_back(tensor.detach());
+  return apply(joint_norm_op, Tensors(inputs), {})[0];
+}
+
 void update_parameters(UpdateRule rule, const Hyperparameters& hyperparameters,
-                       const std::vector<Update>& updates) {
+                       const std::vector<Update>& updates, const GradientLimits& limits) {
   if (updates.empty()) return;
-  constexpr Dim kScalars = sizeof(Hyperparameters) / sizeof(double);
-  std::vector<Tensor> inputs{Tensor::scalars(DType::Float64, {kScalars}, &hyperparameters)};
+  std::vector<Tensor> inputs{as_scalars(hyperparameters), as_scalars(limits)};
   std::vector<Tensor> outputs;
   for (const Update& update : updates) {
     as_op(update_op.name, {"parameter", "gradient"}, std::array{update.parameter, update.gradient},
@@ -60,7 +81,14 @@ void update_parameters(UpdateRule rule, const Hyperparameters& hyperparameters,
       operands->insert(operands->end(), update.state.begin(), update.state.end());
     }
   }
-  apply_in_place(update_op, inputs, outputs, {static_cast<std::int64_t>(rule)});
+  const bool has_norms = updates.front().norm.defined();
+  for (const Update& update : updates) {
+    const bool fits = update.norm.defined() && update.norm.dtype() == DType::Float64 &&
+                      update.norm.shape().empty();
+    if (fits != has_norms) fail("each update needs a 0-D float64 norm, or none may have one");
+    if (has_norms) inputs.push_back(update.norm);
+  }
+  apply_in_place(update_op, inputs, outputs, {static_cast<std::int64_t>(rule), has_norms ? 1 : 0});
 }
 
 }  // namespace sampan

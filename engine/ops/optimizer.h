@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "engine/graph/op.h"
 
 namespace sampan {
 
-/// The scalar operand of an update node.
+/// The first scalar operand of an update node.
 struct Hyperparameters {
   double learning_rate = 0;
   /// The gradient becomes gradient * rescale + l2_decay * weight.
@@ -19,6 +20,16 @@ struct Hyperparameters {
   double beta1 = 0;
   double beta2 = 0;
   double epsilon = 0;
+  /// Adds l1_decay * sign(weight) to the gradient.
+  double l1_decay = 0;
+};
+
+/// The second. Before all else, a gradient is scaled so that its update's norm is within `norm`,
+/// and its elements are brought into [lowest, highest].
+struct GradientLimits {
+  double norm = 0;
+  double lowest = -std::numeric_limits<double>::infinity();
+  double highest = std::numeric_limits<double>::infinity();
 };
 
 enum class UpdateRule : std::uint8_t { Sgd, Momentum, Nesterov, Adam };
@@ -36,13 +47,18 @@ struct Update {
   Tensor parameter;
   Tensor gradient;
   std::vector<Tensor> state;
+  /// To clip by norm, a result of `joint_norm`. All the updates of a call have one, or none has.
+  Tensor norm;
 };
+
+/// The Euclidean norm of all the tensors' elements, in float64. Their squares do not overflow it.
+Tensor joint_norm(Tensors tensors);
 
 /// Updates all the parameters in one pass, or none of them while the fault flag is up.
 ///
-/// The node's inputs are the hyperparameters, then each parameter's gradient, the parameter and
-/// its state. Its outputs are each parameter and its state.
+/// The node's inputs are the hyperparameters and limits, then each parameter's gradient, the
+/// parameter and its state, then the norms. Its outputs are each parameter and its state.
 void update_parameters(UpdateRule rule, const Hyperparameters& hyperparameters,
-                       const std::vector<Update>& updates);
+                       const std::vector<Update>& updates, const GradientLimits& limits = {});
 
 }  // namespace sampan

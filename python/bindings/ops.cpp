@@ -120,21 +120,35 @@ UpdateRule rule_named(std::string_view name) {
 
 void bind_optimizer(py::module_& module) {
   py::class_<Hyperparameters>(module, "Hyperparameters")
-      .def(py::init<double, double, double, double, double, double, double>());
+      .def(py::init<double, double, double, double, double, double, double, double>());
+  py::class_<GradientLimits>(module, "GradientLimits").def(py::init<double, double, double>());
+  module.def("gradient_norm", [](const std::vector<Tensor>& parameters) {
+    std::vector<Tensor> gradients;
+    for (const Tensor& parameter : parameters) {
+      if (Tensor gradient = gradient_of(parameter); gradient.defined()) {
+        gradients.push_back(std::move(gradient));
+      }
+    }
+    return joint_norm(gradients);
+  });
   module.def("initial_state", [](std::string_view rule, const Tensor& parameter) {
     return initial_state(rule_named(rule), parameter);
   });
-  // Each entry is a parameter and its state. Those without a gradient are left alone.
-  module.def("update_parameters",
-             [](std::string_view rule, const Hyperparameters& hyperparameters,
-                const std::vector<std::pair<Tensor, std::vector<Tensor>>>& entries) {
-               std::vector<Update> updates;
-               for (const auto& [parameter, state] : entries) {
-                 const Tensor gradient = gradient_of(parameter);
-                 if (gradient.defined()) updates.push_back({parameter, gradient, state});
-               }
-               update_parameters(rule_named(rule), hyperparameters, updates);
-             });
+  // Each entry is a parameter and its state. Those without a gradient are left alone. `norms` is
+  // empty, or has one for each entry.
+  module.def(
+      "update_parameters", [](std::string_view rule, const Hyperparameters& hyperparameters,
+                              const std::vector<std::pair<Tensor, std::vector<Tensor>>>& entries,
+                              const std::vector<Tensor>& norms, const GradientLimits& limits) {
+        std::vector<Update> updates;
+        for (std::size_t i = 0; i < entries.size(); ++i) {
+          const auto& [parameter, state] = entries[i];
+          const Tensor gradient = gradient_of(parameter);
+          if (!gradient.defined()) continue;
+          updates.push_back({parameter, gradient, state, norms.empty() ? Tensor() : norms.at(i)});
+        }
+        update_parameters(rule_named(rule), hyperparameters, updates, limits);
+      });
 }
 
 }  // namespace

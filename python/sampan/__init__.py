@@ -9,22 +9,25 @@ from sampan import (
     autograd,
     callbacks,
     device,
+    display,
     hapi,
     io,
     metric,
     nn,
     optimizer,
+    regularizer,
     runtime,
     static,
     tensor,
 )
 from sampan.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from sampan.device import CPUPlace, get_device, is_compiled_with_cuda, set_device
+from sampan.display import show_batch
 from sampan.framework.dtype import DType as dtype
 from sampan.framework.dtype import get_default_dtype, set_default_dtype
 from sampan.framework.files import load, save
 from sampan.framework.random import get_rng_state, seed, set_rng_state
-from sampan.hapi import Model, summary
+from sampan.hapi import Model, flops, summary, train_epoch_range
 from sampan.nn.parameter import ParamAttr, create_parameter
 from sampan.runtime import step
 from sampan.tensor.creation import (
@@ -138,6 +141,7 @@ __all__ = [
     "create_parameter",
     "datasets",
     "device",
+    "display",
     "divide",
     "dtype",
     "enable_grad",
@@ -150,6 +154,7 @@ __all__ = [
     "float32",
     "float64",
     "floor",
+    "flops",
     "full",
     "full_like",
     "gather",
@@ -198,6 +203,7 @@ __all__ = [
     "randint",
     "randn",
     "randperm",
+    "regularizer",
     "reshape",
     "rsqrt",
     "runtime",
@@ -208,6 +214,7 @@ __all__ = [
     "set_device",
     "set_grad_enabled",
     "set_rng_state",
+    "show_batch",
     "sign",
     "sin",
     "split",
@@ -226,6 +233,7 @@ __all__ = [
     "tensor",
     "text",
     "to_tensor",
+    "train_epoch_range",
     "transpose",
     "uint8",
     "uniform",

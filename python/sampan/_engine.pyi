@@ -62,11 +62,11 @@ class Hyperparameters:
         beta2: float,
         epsilon: float,
         l1_decay: float,
-        clip_norm: float,
-        lowest: float,
-        highest: float,
         /,
     ) -> None: ...
+
+class GradientLimits:
+    def __init__(self, norm: float, lowest: float, highest: float, /) -> None: ...
 
 def register_tensor_class(tensor_class: type, converter: Callable[[object], object], /) -> None: ...
 def from_numpy(values: NDArray[Any], /) -> Tensor: ...
@@ -142,6 +142,7 @@ def update_parameters(
     hyperparameters: Hyperparameters,
     entries: Sequence[tuple[Tensor, Sequence[Tensor]]],
     norms: Sequence[Tensor],
+    limits: GradientLimits,
     /,
 ) -> None: ...
 def sum(x: TensorBase, axes: Iterable[int], keep_axes: bool, /) -> Tensor: ...

@@ -147,6 +147,17 @@ def descend(weight, gradient):
     return weight.detach()
 
 
+def gradient_norm(*gradients):
+    weights = [gradient.clone() for gradient in gradients]
+    for weight, gradient in zip(weights, gradients, strict=True):
+        weight.stop_gradient, weight.grad = False, gradient
+    return sampan.nn.utils.clip_grad_norm_(weights, 1.0)
+
+
+def joint_norm(*arrays):
+    return np.sqrt(sum(np.square(array).sum() for array in arrays))
+
+
 STATISTICS = Fixed("c"), Fixed("c")
 LABELS = Index("na", "b")
 
@@ -193,6 +204,7 @@ ROWS = [
     entropy_row(Positive("nb"), Fixed("nb"), soft_label=True, use_softmax=False, reduction="none"),
     Row(require_finite, np.asarray, Finite("nab")),
     Row(descend, lambda weight, gradient: weight - gradient / 4, *[Fixed("nab")] * 2, dtypes=WIDE),
+    Row(gradient_norm, joint_norm, Fixed("nab"), Fixed("b")),
 ]
 
 IMAGE = [1, 2, 5, 5]

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/threads.h"
@@ -15,19 +16,101 @@
 HWY_BEFORE_NAMESPACE();
 namespace sampan::cpu::HWY_NAMESPACE {
 
+/// Sums the squares in float64, in blocks that do not depend on the number of threads.
+class JointNorm : public Kernel {
+ public:
+  explicit JointNorm(const Node& node) {
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const Layout& layout = node.inputs[i].layout;
+      for (Dim first = 0; first < layout.count(); first += kBlock) {
+        blocks_.push_back({.input = i,
+                           .first = first,
+                           .count = std::min(kBlock, layout.count() - first),
+                           .is_double = layout.dtype == DType::Float64});
+      }
+      total_ += layout.count();
+    }
+    sums_ = reserve_scratch(bytes_of<double>(std::ssize(blocks_)));
+  }
+
+  void run(const Arguments& arguments) const override {
+    double norm = scaled_norm(arguments, 1);
+    if (std::isinf(norm)) norm = scaled_norm(arguments, 0x1p-600);
+    *arguments.output<double>(0) = norm;
+  }
+
+ private:
+  static constexpr Dim kBlock = 4096;
+
+  struct Block {
+    std::size_t input;
+    Dim first;
+    Dim count;
+    bool is_double;
+  };
+
+  [[nodiscard]] double scaled_norm(const Arguments& arguments, double scale) const {
+    auto* sums = scratch_at<double>(arguments, sums_);
+    const Dim count = std::ssize(blocks_);
+    parallel_for(count, total_ / std::max<Dim>(count, 1), [&](Dim begin, Dim end, int) HWY_ATTR {
+      for (Dim i = begin; i < end; ++i) {
+        const Block& block = blocks_[i];
+        sums[i] = block.is_double ? sum_of_squares<double>(arguments, block, scale)
+                                  : sum_of_squares<float>(arguments, block, scale);
+      }
+    });
+    return std::sqrt(std::accumulate(sums, sums + count, 0.0)) / scale;
+  }
+
+  template <class T>
+  static double sum_of_squares(const Arguments& arguments, const Block& block, double scale) {
+    using Wide = Pack<double>;
+    const T* values = arguments.input<T>(block.input) + block.first;
+    // Several sums, so that an addition need not wait for the one before.
+    std::array sums{Wide(), Wide(), Wide(), Wide()};
+    const auto add = [&](Wide& sum, Dim at, Dim lanes) SAMPAN_INLINE {
+      Wide value;
+      if constexpr (std::is_same_v<T, double>) {
+        value = Wide::load(values + at, lanes);
+      } else {
+        const hn::Rebind<float, Wide::Tag> narrow;
+        value = hn::PromoteTo(Wide::Tag(), lanes >= Wide::kLanes
+                                               ? hn::LoadU(narrow, values + at)
+                                               : hn::LoadN(narrow, values + at, lanes));
+      }
+      value = value * scale;
+      sum = sum + value * value;
+    };
+    Dim at = 0;
+    for (; at + 4 * Wide::kLanes <= block.count; at += 4 * Wide::kLanes) {
+      HWY_UNROLL(4)
+      for (Dim i = 0; i < 4; ++i) add(sums[i], at + i * Wide::kLanes, Wide::kLanes);
+    }
+    for (; at < block.count; at += Wide::kLanes) add(sums[0], at, block.count - at);
+    return sum_of_lanes(sums[0] + sums[1] + sums[2] + sums[3]);
+  }
+
+  std::vector<Block> blocks_;
+  Dim total_ = 0;
+  std::int64_t sums_ = 0;
+};
+
 /// Treats all the parameters as one long array, so that threads share small and large ones evenly.
 class UpdateParameters : public Kernel {
  public:
   explicit UpdateParameters(const Node& node) : rule_(static_cast<UpdateRule>(node.attributes[0])) {
     for (std::size_t i = 0; i < node.outputs.size(); i += 1 + state_count(rule_)) {
       const Layout& layout = node.outputs[i].layout;
-      parameters_.push_back({.gradient = 1 + i + parameters_.size(),
+      parameters_.push_back({.gradient = 2 + i + parameters_.size(),
                              .output = i,
                              .start = total_,
                              .count = layout.count(),
                              .is_double = layout.dtype == DType::Float64});
       total_ += layout.count();
     }
+    if (node.attributes[1] == 0) return;
+    std::size_t input = node.inputs.size() - parameters_.size();
+    for (Parameter& parameter : parameters_) parameter.norm = input++;
   }
 
   void run(const Arguments& arguments) const override {
@@ -58,6 +141,8 @@ class UpdateParameters : public Kernel {
     Dim start;
     Dim count;
     bool is_double;
+    /// The input that holds the norm to clip by, or zero.
+    std::size_t norm = 0;
   };
 
   static std::int64_t& step_of(const Arguments& arguments, const Parameter& parameter) {
@@ -78,12 +163,28 @@ class UpdateParameters : public Kernel {
     const P l2_decay = pack(hyper.l2_decay);
     const P kept = pack(1 - hyper.learning_rate * hyper.decoupled_decay);
     const P beta1 = pack(hyper.beta1);
+    const P l1_decay = pack(hyper.l1_decay);
+    GradientLimits limits;
+    std::memcpy(static_cast<void*>(&limits), arguments.input<double>(1), sizeof(limits));
+    const P lowest = pack(limits.lowest);
+    const P highest = pack(limits.highest);
+    const double norm = parameter.norm == 0 ? 0 : *arguments.input<double>(parameter.norm);
+    const double share = norm <= limits.norm ? 1 : limits.norm / norm;
+    // A share that float32 cannot hold is applied in two parts.
+    const double coarse_share = share < 0x1p-100 ? 0x1p-100 : 1;
+    const P coarse = pack(coarse_share);
+    const P fine = pack(share / coarse_share);
+    const bool is_plain = share == 1 && hyper.l1_decay == 0 && std::isinf(limits.lowest) &&
+                          std::isinf(limits.highest);
     // Each rule gives the direction to move against.
     const auto descend = [&](double rate, const auto& direction) SAMPAN_INLINE {
       const P length = pack(rate);
       for_each_pack<T>(count, [&](Dim at, Dim lanes) SAMPAN_INLINE {
         const P weight = P::load(weights + at, lanes);
-        const P gradient = P::load(gradients + at, lanes) * rescale + weight * l2_decay;
+        P gradient = P::load(gradients + at, lanes);
+        if (!is_plain) gradient = smaller(larger(gradient * coarse * fine, lowest), highest);
+        gradient = gradient * rescale + weight * l2_decay;
+        if (!is_plain) gradient = gradient + (P(weight > P()) - P(weight < P())) * l1_decay;
         (weight * kept - length * direction(gradient, at, lanes)).store(weights + at, lanes);
       });
     };
@@ -126,6 +227,13 @@ class UpdateParameters : public Kernel {
 
 std::unique_ptr<Kernel> make_update(const Node& node) { return make<UpdateParameters>(node); }
 
+std::unique_ptr<Kernel> make_joint_norm(const Node& node) {
+  const auto dense = [](const Layout& layout) {
+    return layout.is_dense() ? widened(layout) : contiguous(layout);
+  };
+  return stage(node, with_form(node, dense), make<JointNorm>);
+}
+
 }  // namespace sampan::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -135,6 +243,11 @@ namespace sampan::cpu {
 HWY_EXPORT(make_update);
 const Registration updates({"update_parameters"}, [](const Node& node) {
   return HWY_DYNAMIC_DISPATCH(make_update)(node);
+});
+
+HWY_EXPORT(make_joint_norm);
+const Registration norms({"joint_norm"}, [](const Node& node) {
+  return HWY_DYNAMIC_DISPATCH(make_joint_norm)(node);
 });
 
 }  // namespace sampan::cpu

@@ -120,8 +120,10 @@ def read_paddle(file: IO[bytes], return_numpy: bool) -> Any:
     payload = read_plain_pickle(file)
     trailer = _read_trailer(file, origin)
 
-    def tensor(array: Any) -> Any:
+    def tensor(array: Any, name: str | None = None) -> Any:
         restored = restored_tensor(array, array.dtype == np.uint16, return_numpy)
+        if name and not return_numpy:
+            restored.name = name
         return np.array(restored) if return_numpy else restored
 
     def writable(item: Any) -> Any:
@@ -135,7 +137,9 @@ def read_paddle(file: IO[bytes], return_numpy: bool) -> Any:
         names = payload.pop(_NAMES_KEY)
         # Letting go of each array keeps the data in memory only once.
         return {
-            key: tensor(payload.pop(key)) if key in names else map_nested(payload[key], writable)
+            key: tensor(payload.pop(key), names[key])
+            if key in names
+            else map_nested(payload[key], writable)
             for key in list(payload)
         }
 

@@ -1,6 +1,7 @@
 """Layers, losses and initialisers."""
 
-from sampan.nn import functional, initializer
+from sampan.nn import functional, initializer, utils
+from sampan.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from sampan.nn.layer.activation import (
     GELU,
     Hardsigmoid,
@@ -29,6 +30,9 @@ __all__ = [
     "AvgPool2D",
     "BatchNorm1D",
     "BatchNorm2D",
+    "ClipGradByGlobalNorm",
+    "ClipGradByNorm",
+    "ClipGradByValue",
     "Conv2D",
     "CrossEntropyLoss",
     "Dropout",
@@ -53,4 +57,5 @@ __all__ = [
     "Tanh",
     "functional",
     "initializer",
+    "utils",
 ]

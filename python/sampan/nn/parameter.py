@@ -3,11 +3,12 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
 from sampan.framework.dtype import DTypeLike, as_dtype
 from sampan.nn.initializer import Constant, Initializer, XavierUniform
+from sampan.regularizer import L1Decay, L2Decay
 from sampan.runtime import force_eager
 from sampan.tensor.arguments import integers
 from sampan.tensor.creation import zeros
@@ -23,17 +24,22 @@ def unique_name(prefix: str) -> str:
 
 @dataclass
 class ParamAttr:
-    """How to make a parameter. `learning_rate` multiplies the optimizer's."""
+    """How to make a parameter.
+
+    `learning_rate` multiplies the optimizer's, `regularizer` replaces its weight decay, and
+    `need_clip` says whether its `grad_clip` applies.
+    """
 
     name: str | None = None
     initializer: Initializer | None = None
     learning_rate: float = 1.0
-    regularizer: None = None
+    regularizer: L1Decay | L2Decay | None = None
     trainable: bool = True
+    need_clip: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
-        if self.regularizer is not None:
-            raise NotImplementedError("regularizers are not supported; use weight_decay")
+        if not isinstance(self.regularizer, L1Decay | L2Decay | None):
+            raise TypeError(f"regularizer must be an L1Decay or L2Decay, not {self.regularizer!r}")
 
 
 AttrLike: TypeAlias = ParamAttr | Initializer | str | bool | None
@@ -44,9 +50,12 @@ class Parameter(Tensor):
 
     def __init__(self, values: Tensor, attr: ParamAttr | None = None) -> None:
         attr = attr or ParamAttr()
-        self.name = attr.name or unique_name("parameter")
+        self.name = attr.name or f"{unique_name('create_parameter')}.w_0"
         self.optimize_attr = {"learning_rate": attr.learning_rate}
-        self.trainable = attr.trainable
+        self.regularizer = attr.regularizer
+        self.need_clip = attr.need_clip
+        self.trainable = self._is_learned = attr.trainable
+        self._was_unfrozen = False
 
     @property
     def trainable(self) -> bool:
