@@ -1,5 +1,6 @@
 """Tables, plots and pictures, for a notebook, a terminal or a file."""
 
+from sampan.display.batch import show_batch
 from sampan.display.history import history_html, history_text
 from sampan.display.plots import plot_confusion_matrix, plot_history, plot_lr_search
 
@@ -9,4 +10,5 @@ __all__ = [
     "plot_confusion_matrix",
     "plot_history",
     "plot_lr_search",
+    "show_batch",
 ]

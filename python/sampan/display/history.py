@@ -10,14 +10,25 @@ from sampan.display.table import Table
 Rows: TypeAlias = Sequence[Mapping[str, Any]]
 
 _MOST_ROWS = 15
-_MOST_CELLS_UNFOLDED = 900
+_MOST_CELLS = 1000
 _MOST_EVALUATIONS_DRAWN = 200
+
+
+def _is_rate(name: str) -> bool:
+    return name == "lr" or name.startswith("lr_")
+
+
+def changing_rates(rows: Rows) -> list[str]:
+    """The names of the learning rates that are not the same in all rows."""
+    names = filter(_is_rate, rows[-1] if rows else ())
+    return [name for name in names if len({rate for _, rate in series(rows, name)}) > 1]
 
 
 def value_names(rows: Rows) -> list[str]:
     """The losses and metrics that are single numbers, with those of evaluation last."""
     names = {name: None for row in rows for name in row if as_number(row[name]) is not None}
-    values = [name for name in names if name not in ("epoch", "updates", "lr", "seconds")]
+    others = ("epoch", "updates", "seconds")
+    values = [name for name in names if name not in others and not _is_rate(name)]
     return sorted(values, key=lambda name: name.startswith("eval_"))
 
 
@@ -35,7 +46,7 @@ def _cell(row: Mapping[str, Any], name: str) -> str:
             return str(row[name] + 1)
         case "updates":
             return f"{row[name]:,}"
-        case "lr":
+        case _ if _is_rate(name):
             return f"{value:.3g}"
         case "seconds":
             return format_duration(value)
@@ -46,8 +57,7 @@ def _table(rows: Rows, most: int) -> Table:
     """Beyond `most` rows, a gap follows the first two."""
     shown = rows if len(rows) <= most else [*rows[:2], *rows[3 - most :]]
     splits_epochs = len({row["epoch"] for row in shown}) < len(shown)
-    changes_rate = len({as_number(row.get("lr")) for row in shown}) > 1
-    names = ["epoch", *["updates"] * splits_epochs, *value_names(shown), *["lr"] * changes_rate]
+    names = ["epoch", *["updates"] * splits_epochs, *value_names(shown), *changing_rates(shown)]
     cells = [[_cell(row, name) for name in (*names, "seconds")] for row in shown]
     if len(shown) < len(rows):
         cells.insert(2, ["..."] * (len(names) + 1))
@@ -60,7 +70,7 @@ def history_text(rows: Rows) -> str:
 
 
 def history_html(rows: Rows, curve: Points, *, unfolds: bool = True) -> str:
-    """That table beside a plot of the loss. If it `unfolds`, a click shows rows that it left out."""
+    """That table beside a plot of the loss. If it `unfolds`, a click shows more rows."""
     evaluations = [row for row in rows if "eval_loss" in row]
     stride = 1 + len(evaluations) // _MOST_EVALUATIONS_DRAWN
     table = _table(rows, _MOST_ROWS)
@@ -70,7 +80,7 @@ def history_html(rows: Rows, curve: Points, *, unfolds: bool = True) -> str:
     ]
     style = "display:inline-block;vertical-align:top;margin:6px 24px 0 0"
     page = "".join(f"<div style='{style}'>{panel}</div>" for panel in panels if panel)
-    most = _MOST_CELLS_UNFOLDED // len(table.headings)
+    most = _MOST_CELLS // len(table.headings) - _MOST_ROWS
     if unfolds and min(len(rows), most) > _MOST_ROWS:
         title = f"All {len(rows)} rows" if len(rows) <= most else f"More of the {len(rows):,} rows"
         page += (

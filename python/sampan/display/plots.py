@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sampan.display.history import Rows, series, value_names
+from sampan.display.history import Rows, changing_rates, series, value_names
 from sampan.display.loss_chart import Points, spans_decades
 from sampan.display.output import BLUE, GREY, ORANGE, printable
 
@@ -53,9 +53,9 @@ def plot_history(rows: Rows, curve: Points, names: str | Sequence[str] | None = 
         raise ValueError("plot: the history is empty")
     if names is None:
         names = [name for name in known if name[:5] != "eval_" or name[5:] not in known]
-        names += ["lr"] * (len({rate for _, rate in series(rows, "lr")}) > 1)
+        names += changing_rates(rows)
     names = [names] if isinstance(names, str) else list(names)
-    known += [name for name in ("lr", "seconds") if series(rows, name)]
+    known += [name for row in rows[-1:] for name in row if name not in known and series(rows, name)]
     if not names or not set(names) <= set(known):
         raise ValueError(f"plot: expected some of the names {known}, but got {names}")
     columns = 2 if len(names) == 4 else min(len(names), 3)

@@ -5,7 +5,7 @@ import html
 import unicodedata
 from collections.abc import Collection, Sequence
 
-from sampan.display.output import GREY, printable
+from sampan.display.output import GREY, in_notebook, printable, publish
 
 
 def _width(text: str) -> int:
@@ -25,6 +25,15 @@ class Table:
     rows: Sequence[Sequence[str]]
     left: Collection[int] = ()
     faint: Collection[int] = ()
+    # Lines below the table.
+    notes: Sequence[str] = ()
+
+    def show(self) -> None:
+        """Print the table, or in a notebook display it."""
+        if in_notebook():
+            publish({"text/html": self.html(), "text/plain": self.text()})
+        else:
+            print(self.text())
 
     def text(self) -> str:
         """Aligned columns, with a rule below the headings."""
@@ -36,10 +45,11 @@ class Table:
             return cell + space if column in self.left else space + cell
 
         lines = ["  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
-        return "\n".join([lines[0], "-" * (sum(widths) + 2 * len(widths) - 2), *lines[1:]])
+        rule = "-" * (sum(widths) + 2 * len(widths) - 2)
+        return "\n".join([lines[0], rule, *lines[1:], *[rule] * bool(self.notes), *self.notes])
 
     def html(self) -> str:
-        """The notebook's theme gives the colours. An untrusted notebook keeps inline styles only."""
+        """The theme gives the colours. An untrusted notebook keeps inline styles only."""
 
         def line(tag: str, row: Sequence[str], is_faint: bool = False) -> str:
             cells = "".join(
@@ -49,6 +59,9 @@ class Table:
             return f"<tr{f' style=color:{GREY}' * is_faint}>{cells}</tr>"
 
         body = "".join(line("td", row, index in self.faint) for index, row in enumerate(self.rows))
+        if self.notes:
+            notes = "<br>".join(map(escaped, self.notes))
+            body += f"<tr><td colspan={len(self.headings)} style=text-align:left>{notes}</td></tr>"
         return (
             "<table style='margin:0;white-space:nowrap;table-layout:auto'>"
             f"<thead>{line('th', self.headings)}</thead><tbody>{body}</tbody></table>"
