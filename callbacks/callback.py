@@ -67,6 +67,10 @@ class Callback:
         """Return a context that likewise encloses each evaluation and its hooks."""
         return contextlib.nullcontext()
 
+    def around_predict(self) -> contextlib.AbstractContextManager[object]:
+        """Return a context that likewise encloses `predict`."""
+        return contextlib.nullcontext()
+
     def wants_batch(self, hook: str, step: int) -> bool:
         """Return whether to call a batch hook now. Logs that nobody wants are never read."""
         method = getattr(self, hook)

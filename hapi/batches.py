@@ -1,13 +1,22 @@
 """From the user's data to the tensors of a step."""
 
 import contextlib
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from sampan.framework.dtype import DType
-from sampan.io import DataLoader, Dataset, IterableDataset, TensorDataset
+from sampan.io import (
+    ComposeDataset,
+    ConcatDataset,
+    DataLoader,
+    Dataset,
+    IterableDataset,
+    Subset,
+    TensorDataset,
+)
 from sampan.io.dataset import classes_of
 from sampan.nn import Layer
 from sampan.tensor.creation import to_tensor
@@ -118,11 +127,53 @@ def flatten(value: Any) -> list[Any]:
     return [] if value is None else [value]
 
 
-def count_samples(items: list[Any]) -> int:
+def as_list(value: Any) -> list[Any]:
+    """Return the items of a list or tuple, nothing for None, and else the value alone."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _first_axis(value: Any) -> int | None:
+    if isinstance(value, _ARRAYS):
+        return shape[0] if (shape := value.shape) else None
+    if isinstance(value, list | tuple | Mapping):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            if (size := _first_axis(part)) is not None:
+                return size
+    return None
+
+
+def count_samples(batch: Any) -> int:
     """Return the size of a batch: the first axis of its first tensor."""
-    for item in items:
-        if isinstance(item, Tensor) and (shape := item.shape):
-            return shape[0]
-        if isinstance(item, Mapping):
-            return count_samples(flatten(list(item.values())))
-    return 1
+    size = _first_axis(batch)
+    return 1 if size is None else size
+
+
+def describe_data(batches: Any) -> dict[str, Any]:
+    """Return what a run must find again in order to resume."""
+    if not isinstance(batches, DataLoader):
+        return {"number of batches": count_batches(batches, None)}
+    sampler = batches.batch_sampler
+    return {
+        **batches._layout(),
+        "number of batches": count_batches(batches, None),
+        "sampler": type(getattr(sampler, "sampler", sampler)).__name__,
+        "classes": class_names(batches),
+        "checksum of the data": _checksum(batches.dataset),
+    }
+
+
+def _checksum(dataset: Any) -> int:
+    """Of what can be had without reading samples: a split's indices, labels and some rows."""
+    parts: list[Any] = []
+    if isinstance(dataset, Subset):
+        parts = [dataset.indices, _checksum(dataset.dataset)]
+    elif isinstance(dataset, ConcatDataset | ComposeDataset):
+        parts = [_checksum(part) for part in dataset.datasets]
+    elif isinstance(dataset, TensorDataset):
+        parts = [column[:: len(dataset) // 64 + 1] for column in dataset.tensors]
+    elif isinstance(targets := getattr(dataset, "targets", None), np.ndarray):
+        parts = [targets]
+    arrays = (np.asarray(part) for part in parts)
+    return zlib.crc32(b"".join(array.tobytes() for array in arrays if array.dtype.kind != "O"))

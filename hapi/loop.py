@@ -1,62 +1,111 @@
 """The one loop over batches, which training, evaluation and prediction share."""
 
+import contextlib
 import itertools
-from collections.abc import Callable, Iterable
+import reprlib
+import time
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from sampan.callbacks import Callback
 from sampan.hapi.steps import Outcome
 from sampan.hapi.tally import Tally
 
+_END: Any = object()
+
 
 class Hooks:
     """Calls the callbacks in order."""
 
     def __init__(self, callbacks: list[Callback], model: Any, params: dict[str, Any]) -> None:
-        self._callbacks = callbacks
-        for callback in callbacks:
-            if not isinstance(callback, Callback):
-                raise TypeError(f"callbacks must be instances of Callback, not {callback!r}")
+        self.callbacks = sorted(callbacks, key=lambda callback: callback.order)
+        self.params = params
+        for callback in self.callbacks:
             callback.set_model(model)
             callback.set_params(dict(params))
+        self._listeners: dict[str, list[Callback]] = {}
 
     def call(self, hook: str, *position: int, logs: dict[str, Any] | None = None) -> None:
         """Call a hook of every callback."""
-        for callback in self._callbacks:
+        for callback in self.callbacks:
             getattr(callback, hook)(*position, None if logs is None else dict(logs))
 
-    def call_for_batch(self, hook: str, step: int, tally: Tally) -> None:
+    def _listening_to(self, hook: str) -> list[Callback]:
+        if hook not in self._listeners:
+            self._listeners[hook] = [
+                callback
+                for callback in self.callbacks
+                if Callback.wants_batch(callback, hook, 0)
+                or (hook != "on_update" and type(callback).wants_batch is not Callback.wants_batch)
+            ]
+        return self._listeners[hook]
+
+    def call_for_update(self, updates: int) -> None:
+        """Call `on_update`."""
+        for callback in self._listening_to("on_update"):
+            callback.on_update(updates)
+
+    def call_for_batch(self, hook: str, step: int, tally: Tally, is_last: bool = False) -> None:
         """Call a batch hook of the callbacks that want it."""
         logs = None
-        for callback in self._callbacks:
+        for callback in self._listening_to(hook):
             if callback.wants_batch(hook, step):
-                logs = tally.logs() if logs is None else logs
+                logs = tally.logs(exact=is_last) if logs is None else logs
                 getattr(callback, hook)(step, dict(logs))
 
+    @contextlib.contextmanager
+    def around(self, name: str) -> Iterator[None]:
+        """Enter each callback's `around_fit` or `around_eval`."""
+        with contextlib.ExitStack() as stack:
+            for callback in self.callbacks:
+                stack.enter_context(getattr(callback, name)())
+            yield
 
-def run_pass(
-    phase: str,
-    batches: Iterable[Any],
-    limit: int | None,
-    run_batch: Callable[[int, Any], Outcome],
-    tally: Tally,
-    hooks: Hooks,
-    should_stop: Callable[[], bool] = lambda: False,
-) -> None:
-    """Go once through the batches. `phase` is "train", "eval" or "predict"."""
-    begin, end = f"on_{phase}_batch_begin", f"on_{phase}_batch_end"
-    for step, batch in enumerate(itertools.islice(batches, limit)):
-        hooks.call_for_batch(begin, step, tally)
-        try:
-            tally.add(run_batch(step, batch))
-        except Exception as error:
-            error.add_note(f"This was {phase} batch {step}, counting from 0.")
-            raise
-        hooks.call_for_batch(end, step, tally)
-        if should_stop():
-            break
-    if tally.steps == 0:
-        raise ValueError(
-            f"the {phase} data gave no batches: it is empty, smaller than a batch with drop_last, "
-            "or an iterator that is used up"
-        )
+
+class Pass:
+    """Goes once through the batches. `phase` is "train", "eval" or "predict"."""
+
+    def __init__(
+        self, phase: str, batches: Iterable[Any], steps: int | None, tally: Tally, hooks: Hooks
+    ) -> None:
+        self.batches = iter(batches)
+        self.data_seconds = 0.0
+        self._phase, self._steps, self._tally, self._hooks = phase, steps, tally, hooks
+
+    def run(
+        self,
+        run_batch: Callable[[int, Any], Outcome],
+        limit: int | None = None,
+        before_hooks: Callable[[], None] | None = None,
+    ) -> Iterator[None]:
+        """Yield after each batch and its hooks. Steps count on from the tally's."""
+        phase, tally, hooks = self._phase, self._tally, self._hooks
+        begin, end = f"on_{phase}_batch_begin", f"on_{phase}_batch_end"
+        for step in itertools.count(tally.steps) if limit is None else range(tally.steps, limit):
+            start = time.perf_counter()
+            batch = next(self.batches, _END)
+            self.data_seconds = time.perf_counter() - start
+            if batch is _END:
+                break
+            hooks.call_for_batch(begin, step, tally)
+            try:
+                tally.add(run_batch(step, batch))
+            except Exception as error:
+                error.add_note(self._describe(step))
+                raise
+            if before_hooks is not None:
+                before_hooks()
+            hooks.call_for_batch(end, step, tally, step + 1 == self._steps)
+            yield
+        if tally.steps == 0:
+            raise ValueError(
+                f"the {phase} data gave no batches: it is empty, smaller than a batch with "
+                "drop_last, or an iterator that is used up"
+            )
+
+    def _describe(self, step: int) -> str:
+        indices = getattr(self.batches, "indices", None)
+        shown = reprlib.Repr()
+        shown.maxlist = 256
+        samples = "" if indices is None else f" It held the samples {shown.repr(indices)}."
+        return f"This was {self._phase} batch {step}, counting from 0.{samples}"

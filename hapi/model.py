@@ -1,61 +1,54 @@
 """`Model`: training, evaluation and prediction around a network."""
 
+import contextlib
 import copy
-import itertools
-import numbers
+import datetime
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sampan.callbacks import Callback, History, ProgBarLogger
-from sampan.callbacks.checkpoint import with_checkpoint
+from sampan.callbacks import Callback, History
+from sampan.hapi import trials
+from sampan.hapi.arguments import (
+    Callbacks,
+    Optimizers,
+    Specs,
+    as_optimizers,
+    as_seconds,
+    as_specs,
+    require_positive,
+    with_defaults,
+    with_progress,
+)
 from sampan.hapi.batches import (
     as_batches,
+    as_list,
     class_names,
     count_batches,
     flatten,
     require_same_classes,
     stopping_workers,
 )
-from sampan.hapi.loop import Hooks, run_pass
+from sampan.hapi.checkpoints import Checkpoints, Interval
+from sampan.hapi.fine_tuning import FineTuning
+from sampan.hapi.interpretation import Interpretation
+from sampan.hapi.loop import Hooks, Pass
 from sampan.hapi.model_summary import summary
-from sampan.hapi.predictions import Predictions
+from sampan.hapi.modes import enter_evaluation, enter_training
+from sampan.hapi.objective import Losses, Metrics, as_measures, check_losses, names_of
+from sampan.hapi.predictions import Predictions, as_arrays
+from sampan.hapi.resuming import Interrupted
+from sampan.hapi.run import Progress, Run, Schedule
 from sampan.hapi.saving import load_training_state, save_training_state
-from sampan.hapi.splitting import Splitter
+from sampan.hapi.splitting import Batch, SplitItems, Splitter
 from sampan.hapi.steps import Outcome, Steps
-from sampan.hapi.tally import Tally, names_of
-from sampan.metric import Metric
+from sampan.hapi.tally import Tally
 from sampan.nn import Layer
 from sampan.nn.parameter import Parameter
 from sampan.optimizer import Optimizer
-from sampan.static import InputSpec
-from sampan.tensor.creation import as_tensor
 from sampan.tensor.tensor import Tensor
-
-Callbacks: TypeAlias = Callback | Sequence[Callback] | None
-Specs: TypeAlias = InputSpec | Sequence[InputSpec] | Mapping[str, InputSpec] | None
-
-
-def _listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _require_positive(**settings: int | None) -> None:
-    for name, value in settings.items():
-        if value is not None and not (isinstance(value, numbers.Integral) and value >= 1):
-            raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
-
-
-def _specs(name: str, given: Specs) -> list[InputSpec]:
-    specs = list(given.values()) if isinstance(given, Mapping) else _listed(given)
-    if not all(isinstance(spec, InputSpec) for spec in specs):
-        raise TypeError(f"{name} must be an InputSpec, or a list or dict of them, not {given!r}")
-    return specs
 
 
 class Model:
@@ -68,10 +61,16 @@ class Model:
     The first items of a batch are the network's inputs and the rest are labels. The loss and each
     metric get all outputs, then all labels. There is an input for each spec in `inputs` or, without
     specs, for each argument of `forward`; optional ones leave an item for each spec in `labels`,
-    or one.
+    or one. The entries of a dict go by their keys, which `inputs` and `labels` may list.
 
     `classes` names the labels. `fit` takes it from its data, and `save` and `load` keep it.
+    `history` and `progress` are those of the latest `fit`.
+
+    A subclass may replace `compute_loss`, `train_step` and `eval_step`.
     """
+
+    # The others are a subclass's, and checkpoints keep them.
+    _OWN_ATTRIBUTES = ("mode", "classes", "stop_training", "_left_settings", "_passes", "_expected")
 
     def __init__(self, network: Layer, inputs: Specs = None, labels: Specs = None) -> None:
         if not isinstance(network, Layer):
@@ -79,13 +78,22 @@ class Model:
         self.mode = "train"
         self.classes: list[str] | None = None
         self.stop_training = False
-        self._inputs = _specs("inputs", inputs)
-        label_count = None if labels is None else len(_specs("labels", labels))
-        self._splitter = Splitter(network, len(self._inputs), label_count)
-        self._steps = Steps(network, None, None, [])
-        self._in_pass = False
-        # For each mode that a callback has led a pass out of, how the pass had each layer.
-        self._interrupted: dict[str, list[tuple[Layer, bool]]] = {}
+        self.history = History()
+        self.progress = Progress()
+        self._inputs = as_specs("inputs", inputs)
+        label_specs = None if labels is None else as_specs("labels", labels)
+        self._splitter = Splitter(network, self._inputs, label_specs)
+        self._steps = Steps(network, self._splitter, {}, None, [])
+        self._interrupted: Interrupted | None = None
+        self._left_settings: dict[str, Any] = {}
+        self._passes = 0
+        # The network's `training` when the mode was last set.
+        self._expected = network.training
+
+    def __getstate__(self) -> dict[str, Any]:
+        earlier = self._interrupted
+        interrupted = None if earlier is None else earlier._replace(iterator=None)
+        return {**vars(self), "_interrupted": interrupted, "_passes": 0}
 
     @property
     def network(self) -> Layer:
@@ -93,39 +101,71 @@ class Model:
         return self._steps.network
 
     @property
+    def optimizers(self) -> dict[str, Optimizer]:
+        """The optimizers that `prepare` was given, by name. A single one is "optimizer"."""
+        return self._steps.optimizers
+
+    @property
+    def loss(self) -> Losses:
+        """The loss that `prepare` was given."""
+        return self._steps.loss
+
+    @property
     def _optimizer(self) -> Optimizer | None:
-        return self._steps.optimizer
+        return next(iter(self.optimizers.values()), None)
 
     def prepare(
         self,
-        optimizer: Optimizer | None = None,
-        loss: Callable[..., Any] | None = None,
-        metrics: Metric | Sequence[Metric] | None = None,
+        optimizer: Optimizers = None,
+        loss: Losses = None,
+        metrics: Metrics = None,
         amp_configs: str | None = None,
     ) -> None:
-        """Set the optimizer, loss and metrics. The loss may return a list, to be summed."""
-        if optimizer is not None and not isinstance(optimizer, Optimizer):
-            raise TypeError(f"the optimizer must be an Optimizer, not {optimizer!r}")
-        if loss is not None and (not callable(loss) or isinstance(loss, type)):
-            raise TypeError(f"the loss must be a function or an instance of a layer, not {loss!r}")
-        for metric in _listed(metrics):
-            if not isinstance(metric, Metric):
-                raise TypeError(f"metrics must be instances of Metric, not {metric!r}")
-        names = ["loss", "epoch", "step", "batch_size", *names_of(_listed(metrics))]
-        if repeated := {name for name in names if names.count(name) > 1}:
-            raise ValueError(
-                f"each metric needs a name of its own, but {sorted(repeated)} is taken"
-            )
+        """Set the optimizer, loss and metrics.
+
+        The loss may return a list, or a dict of named parts. These are summed, unless one is named
+        "loss" or "total". `loss` and `metrics` may also be dicts whose keys are those of the
+        network's outputs, or their positions. A metric may be a plain function.
+        """
+        optimizers, measures = as_optimizers(optimizer), as_measures(metrics)
+        check_losses(loss)
         if amp_configs not in (None, "O0"):
             raise NotImplementedError("mixed precision is not supported")
         own = {id(parameter) for parameter in self.parameters()}
-        if own and optimizer is not None and own.isdisjoint(map(id, optimizer._parameter_list)):
+        updated = [id(p) for each in optimizers.values() for p in each._parameter_list]
+        if own and updated and own.isdisjoint(updated):
             raise ValueError("the optimizer has none of this network's parameters; make it again")
-        self._steps = Steps(self.network, optimizer, loss, _listed(metrics))
+        self._steps = Steps(self.network, self._splitter, optimizers, loss, measures)
+        self._interrupted, self._left_settings = None, {}
 
     def parameters(self) -> list[Parameter]:
         """Return the network's parameters."""
         return self.network.parameters()
+
+    def compute_loss(self, batch: Any) -> Any:
+        """Run the network, `measure` its outputs and return the loss."""
+        return self._steps.compute_loss(batch)
+
+    def train_step(self, batch: Any) -> Any:
+        """Learn from a batch, and return the loss or a dict of named losses.
+
+        It runs as one planned step, which is undone if it raises or gives NaN or infinity.
+        """
+        loss = self.compute_loss(batch)
+        self.minimize(loss)
+        return loss
+
+    def eval_step(self, batch: Any) -> Any:
+        """Evaluate a batch without gradients, and return what `train_step` would, or None."""
+        return self.compute_loss(batch)
+
+    def measure(self, outputs: Any, labels: Any = None) -> None:
+        """Inside a step, give the metrics this batch."""
+        self._steps.measure(outputs, Batch([], {}, flatten(labels)))
+
+    def minimize(self, loss: Any, optimizer: Optimizer | str | None = None) -> None:
+        """Inside `train_step`, run backward, update with that optimizer or all, and clear."""
+        self._steps.minimize(loss, optimizer)
 
     def fit(
         self,
@@ -134,7 +174,7 @@ class Model:
         batch_size: int | Sequence[int] = 1,
         epochs: int = 1,
         eval_freq: int = 1,
-        log_freq: int = 10,
+        log_freq: int | None = None,
         save_dir: str | os.PathLike[str] | None = None,
         save_freq: int = 1,
         verbose: int = 2,
@@ -144,93 +184,144 @@ class Model:
         callbacks: Callbacks = None,
         accumulate_grad_batches: int = 1,
         num_iters: int | None = None,
+        *,
+        eval_every: int | None = None,
+        time_limit: float | datetime.timedelta | None = None,
+        checkpoint_every: Interval = None,
+        resume: bool | Literal["anyway"] = False,
+        dry_run: bool = False,
     ) -> History:
         """Train, and return the history.
 
         The data is a Dataset, a tuple of arrays such as `(x, y)`, or anything else that yields
-        batches, such as a DataLoader or a list, which then does its own batching.
+        batches, such as a DataLoader or a list, which then does its own batching. `batch_size` may
+        be a pair, for training and evaluation. `accumulate_grad_batches` batches make one update.
 
-        `batch_size` may be a pair, for training and evaluation. Evaluation
-        follows every `eval_freq`-th epoch, starting with the first. `accumulate_grad_batches`
-        batches make one update. `num_iters` trains for that many batches, whatever `epochs` is.
+        Evaluation follows every `eval_freq`-th epoch, starting with the first, or else every
+        `eval_every`-th update and the last. `num_iters` trains for that many batches, whatever
+        `epochs` is. `time_limit`, in seconds, ends this call early.
+
+        With `save_dir`, a checkpoint is written every five minutes, or `checkpoint_every` updates
+        or timedelta, and on Ctrl-C and SIGTERM. `resume=True` continues exactly from the latest, or
+        starts if there is none. `dry_run` tries two updates, evaluation and saving, and undoes all.
 
         A step that raises, or whose loss or gradients are not finite, changes neither the network
         nor the optimizer.
         """
-        _require_positive(
+        require_positive(
             epochs=epochs or None,
             eval_freq=eval_freq,
             log_freq=log_freq,
             save_freq=save_freq,
             accumulate_grad_batches=accumulate_grad_batches,
             num_iters=num_iters,
+            eval_every=eval_every,
         )
+        if resume not in (False, True, "anyway"):
+            raise ValueError(f'resume must be True, False or "anyway", not {resume!r}')
+        if eval_every is not None and (eval_data is None or eval_freq != 1):
+            raise ValueError("eval_every needs eval_data, and takes the place of eval_freq")
+        if checkpoint_every is not None and save_dir is None:
+            raise ValueError("checkpoint_every needs a save_dir")
+        if self._passes:
+            raise RuntimeError("fit cannot be called while this model is in a pass")
         train_size, eval_size = batch_size if isinstance(batch_size, Sequence) else [batch_size] * 2
-        batches = as_batches(
-            train_data,
-            self.network,
-            batch_size=train_size,
-            shuffle=shuffle,
-            drop_last=drop_last,
-            num_workers=num_workers,
+        batches = self._batches(
+            train_data, train_size, num_workers, shuffle=shuffle, drop_last=drop_last
         )
         if eval_data is not None:
-            eval_data = as_batches(
-                eval_data, self.network, batch_size=eval_size, num_workers=num_workers
-            )
+            eval_data = self._batches(eval_data, eval_size, num_workers)
         require_same_classes(batches, eval_data)
-        self.classes = class_names(batches) or self.classes
-        steps = count_batches(batches, num_iters)
-        planned = epochs if num_iters is None else -(-num_iters // (steps or 1))
+        group, steps = accumulate_grad_batches, count_batches(batches, num_iters)
+        schedule = Schedule(batches, eval_data, epochs, num_iters, group, eval_freq, eval_every)
+        schedule.seconds = as_seconds(time_limit)
+        checkpoints = None if save_dir is None else Checkpoints(save_dir, checkpoint_every)
 
-        history = History()
-        callbacks = [history, *_listed(callbacks)]
-        if save_dir is not None:
-            callbacks = with_checkpoint(callbacks, save_freq, save_dir)
-        hooks = self._hooks(
-            callbacks, log_freq, verbose, epochs=planned, steps=steps, batch_size=train_size
-        )
-        self.stop_training = False
-        self._steps.start_afresh()
-        hooks.call("on_train_begin")
-        logs: dict[str, Any] = {}
-        with stopping_workers(batches, eval_data):
-            for epoch in range(epochs) if num_iters is None else itertools.count():
-                self._set_mode("train")
-                hooks.call("on_epoch_begin", epoch)
-                logs = self._train_pass(batches, num_iters, accumulate_grad_batches, hooks).logs()
-                hooks.call("on_epoch_end", epoch, logs=logs)
-                if eval_data is not None and epoch % eval_freq == 0:
-                    self._eval_pass(eval_data, None, hooks)
-                if num_iters is not None:
-                    num_iters -= logs["step"] + 1
-                if self.stop_training or num_iters == 0:
-                    break
-        hooks.call("on_train_end", logs=logs)
-        return history
+        chosen = with_progress(callbacks, log_freq, verbose)
+        chosen = with_defaults(chosen, self.optimizers, None if save_dir is None else save_freq)
+        params = {
+            "epochs": epochs if num_iters is None else -(-num_iters // (steps or 1)),
+            "steps": steps,
+            "batch_size": train_size,
+            "verbose": verbose,
+            "save_dir": None if checkpoints is None else checkpoints.save_dir,
+            "evaluates": eval_data is not None,
+            "accumulate_grad_batches": group,
+            "dry_run": dry_run,
+        }
+        if dry_run:
+            return trials.dry_run(self, schedule, checkpoints, chosen, params)
+        self.classes = class_names(batches) or self.classes
+        return Run(self, schedule, checkpoints).execute(chosen, params, resume)
+
+    def fine_tune(
+        self,
+        train_data: Any,
+        eval_data: Any = None,
+        batch_size: int | Sequence[int] = 32,
+        epochs: int = 3,
+        *,
+        head_epochs: int = 1,
+        body_rate: float = 0.1,
+        head: Layer | None = None,
+        callbacks: Callbacks = None,
+        **options: Any,
+    ) -> History:
+        """Train the head for `head_epochs` with the rest frozen, and then all for `epochs`.
+
+        In each phase the learning rate rises to the optimizer's and falls again, and the body
+        learns at `body_rate` times that. What you have frozen stays so.
+        `head` defaults to `network.head`, or else the last layer
+        with parameters. The `options` are those of `fit`, so the whole run can be resumed.
+        """
+        if "num_iters" in options:
+            raise TypeError("fine_tune counts in epochs, and takes no num_iters")
+        tuning = FineTuning(self, head, head_epochs, epochs, body_rate)
+        chosen = [tuning, *as_list(callbacks)]
+        total = head_epochs + epochs
+        return self.fit(train_data, eval_data, batch_size, total, callbacks=chosen, **options)
+
+    def lr_find(
+        self,
+        train_data: Any,
+        batch_size: int = 1,
+        start_lr: float = 1e-6,
+        end_lr: float = 10.0,
+        num_iters: int = 100,
+        num_workers: int = 0,
+        verbose: int = 1,
+    ) -> trials.RateSearch:
+        """Train at rising learning rates until the loss diverges, and undo it all.
+
+        The result has the `rates`, the `losses`, a `suggestion` and `plot()`.
+        """
+        require_positive(num_iters=num_iters)
+        batches = self._batches(train_data, batch_size, num_workers, shuffle=True)
+        display = with_progress(None, None, verbose)
+        return trials.search_rates(self, batches, start_lr, end_lr, num_iters, display)
 
     def evaluate(
         self,
         eval_data: Any,
         batch_size: int = 1,
-        log_freq: int = 10,
+        log_freq: int | None = None,
         verbose: int = 2,
         num_workers: int = 0,
         callbacks: Callbacks = None,
         num_iters: int | None = None,
     ) -> dict[str, Any]:
         """Return each metric over all the data, and under "loss" a list of each loss's mean."""
-        _require_positive(num_iters=num_iters)
-        batches = as_batches(
-            eval_data, self.network, batch_size=batch_size, num_workers=num_workers
-        )
+        require_positive(num_iters=num_iters, log_freq=log_freq)
+        batches = self._batches(eval_data, batch_size, num_workers)
         require_same_classes(self, batches)
-        steps = count_batches(batches, num_iters)
         hooks = self._hooks(
-            callbacks, log_freq, verbose, epochs=None, steps=steps, batch_size=batch_size
+            with_progress(callbacks, log_freq, verbose),
+            steps=count_batches(batches, num_iters),
+            batch_size=batch_size,
+            verbose=verbose,
         )
         with stopping_workers(batches):
-            return self._eval_pass(batches, num_iters, hooks)
+            return self._evaluate(batches, num_iters, hooks)
 
     def predict(
         self,
@@ -240,33 +331,30 @@ class Model:
         stack_outputs: bool = False,
         verbose: int = 1,
         callbacks: Callbacks = None,
-    ) -> list[Any]:
+    ) -> Any:
         """Return, for each output, a tuple of its batches, or with `stack_outputs` one array.
 
-        From a DataLoader that skips bad samples these are masked arrays, with their rows masked.
+        They come in a list, or in a dict if the network gives one. From a DataLoader that skips bad
+        samples they are masked arrays, with those rows masked.
         """
-        if isinstance(test_data, np.ndarray | Tensor):
-            test_data = (test_data,)
-        batches = as_batches(
-            test_data, self.network, batch_size=batch_size, num_workers=num_workers
-        )
-        steps = count_batches(batches, None)
-        hooks = self._hooks(callbacks, 10, verbose, epochs=None, steps=steps, batch_size=batch_size)
-        split = self._splitter.for_prediction()
+        batches = self._batches(test_data, batch_size, num_workers, predicts=True)
         results = Predictions(batches)
-
-        def run_batch(step: int, batch: Any) -> Outcome:
-            self._keep_mode("test")
-            outcome = self._steps.predict(split(batch)[0])
-            results.add(_arrays(outcome.outputs))
-            return outcome
-
-        self._set_mode("test")
-        hooks.call("on_predict_begin", logs={"steps": steps})
-        with stopping_workers(batches):
-            tally = self._run_pass("predict", batches, None, run_batch, hooks)
-        hooks.call("on_predict_end", logs=tally.logs())
+        for outputs in self._predict(batches, batch_size, verbose, callbacks):
+            results.add(outputs)
         return results.outputs(stack_outputs)
+
+    def predict_batches(
+        self, test_data: Any, batch_size: int = 1, num_workers: int = 0, verbose: int = 0
+    ) -> Iterator[Any]:
+        """Yield what `predict_batch` gives for each batch, for outputs too large to keep."""
+        batches = self._batches(test_data, batch_size, num_workers, predicts=True)
+        return self._predict(batches, batch_size, verbose, None)
+
+    def interpret(
+        self, data: Any, batch_size: int | None = None, num_workers: int = 0, pictures: int = 64
+    ) -> Interpretation:
+        """Classify the data once, for a confusion matrix and the worst errors."""
+        return Interpretation(self, data, batch_size, num_workers, pictures)
 
     def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
         """Train on one batch. Return its losses or, with metrics, a pair of those and the metrics'.
@@ -274,23 +362,24 @@ class Model:
         With `update=False` the gradients wait, and the next update treats the batches as one.
         """
         self._set_mode("train")
-        return self._report(self._steps.train(flatten(inputs), flatten(labels), update))
+        return self._report(self._train(SplitItems(inputs, labels), update))
 
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
         """Evaluate one batch. It returns what `train_batch` does, or without a loss the metrics."""
         self._set_mode("eval")
-        return self._report(self._steps.evaluate(flatten(inputs), flatten(labels)))
+        return self._report(self._steps.evaluate(self.eval_step, SplitItems(inputs, labels)))
 
-    def predict_batch(self, inputs: Any) -> list[NDArray[Any]]:
-        """Return the outputs for one batch."""
+    def predict_batch(self, inputs: Any) -> Any:
+        """Return the outputs for one batch, as a list of arrays or a dict of them."""
         self._set_mode("test")
-        return _arrays(self._steps.predict(flatten(inputs)).outputs)
+        batch = self._splitter.for_prediction(self.loss)(SplitItems(inputs, None))
+        return as_arrays(self._steps.predict(batch).outputs)
 
     def save(self, path: str | os.PathLike[str], training: bool = True) -> None:
         """Write the weights, the optimizer's state and `classes` to `path.pd{params,opt,names}`."""
         if not training:
             raise NotImplementedError("export for inference is not supported")
-        save_training_state(path, self.network, self._optimizer, class_names(self))
+        save_training_state(path, self.network, self._saved_optimizers(), class_names(self))
 
     def load(
         self,
@@ -304,113 +393,119 @@ class Model:
         is loaded if there is one, unless `reset_optimizer` is set or a weight was skipped.
         """
         self.classes = load_training_state(
-            path, self.network, self._optimizer, skip_mismatch, reset_optimizer
+            path, self.network, self._saved_optimizers(), skip_mismatch, reset_optimizer
         )
         self._steps.discard_gradients()
 
     def summary(self, input_size: Any = None, dtype: Any = None) -> dict[str, int]:
         """Print a table of the layers, as `sampan.summary` does. The size defaults to the specs."""
-        return summary(
-            self.network, (self._inputs or None) if input_size is None else input_size, dtype
+        specs = [spec for spec in self._inputs if spec.shape] or None
+        return summary(self.network, specs if input_size is None else input_size, dtype)
+
+    def _saved_optimizers(self) -> Any:
+        return self.optimizers if len(self.optimizers) > 1 else self._optimizer
+
+    def _batches(
+        self, data: Any, batch_size: int, num_workers: int, predicts: bool = False, **options: Any
+    ) -> Iterable[Any]:
+        data = (data,) if predicts and isinstance(data, np.ndarray | Tensor) else data
+        return as_batches(
+            data, self.network, batch_size=batch_size, num_workers=num_workers, **options
         )
 
-    def _hooks(self, callbacks: Callbacks, log_freq: int, verbose: int, **params: Any) -> Hooks:
-        chosen = _listed(callbacks)
-        if verbose and not any(isinstance(callback, ProgBarLogger) for callback in chosen):
-            chosen.insert(0, ProgBarLogger(log_freq, verbose))
-        names = ["loss", *names_of(self._steps.metrics)]
-        return Hooks(chosen, self, {**params, "verbose": verbose, "metrics": names})
+    def _hooks(self, callbacks: list[Callback], **params: Any) -> Hooks:
+        measures = self._steps.measures
+        directions = {name: each.metric.direction for each in measures for name in each.names()}
+        names = ["loss", *names_of(measures)]
+        known = {"epochs": None, "metrics": names, "directions": {"loss": "min", **directions}}
+        return Hooks(callbacks, self, {**known, **params})
 
     def _set_mode(self, mode: str) -> None:
-        self._interrupted.pop(mode, None)
-        if self._in_pass and mode != self.mode:
-            layers = self.network.sublayers(include_self=True)
-            self._interrupted.setdefault(self.mode, [(layer, layer.training) for layer in layers])
         self.mode = mode
-        self.network.train() if mode == "train" else self.network.eval()
+        (enter_training if mode == "train" else enter_evaluation)(self.network)
+        self._expected = self.network.training
 
     def _keep_mode(self, mode: str) -> None:
-        """Return to a pass's mode if a callback has left it, but keep what it set on sublayers."""
-        if mode in self._interrupted:
-            self.mode = mode
-            for layer, training in self._interrupted.pop(mode):
-                layer.training = training
-        elif self.mode != mode or self.network.training != (mode == "train"):
+        """Return to a pass's mode if a callback has left it."""
+        if self.mode != mode or self.network.training != self._expected:
             self._set_mode(mode)
 
-    def _train_pass(
-        self, batches: Iterable[Any], limit: int | None, group: int, hooks: Hooks
-    ) -> Tally:
-        split = self._splitter.for_loss(self._steps.loss)
-        steps = count_batches(batches, limit)
-
-        def run_batch(step: int, batch: Any) -> Outcome:
-            self._keep_mode("train")
-            return self._steps.train(*split(batch), (step + 1) % group == 0 or step + 1 == steps)
-
+    @contextlib.contextmanager
+    def _inside_pass(self) -> Iterator[None]:
+        self._passes += 1
         try:
-            tally = self._run_pass("train", batches, limit, run_batch, hooks)
-        except BaseException:
-            self._steps.discard_gradients()
-            raise
-        if self._steps.has_waiting_gradients:
-            self._steps.update()
-        return tally
+            yield
+        finally:
+            self._passes -= 1
 
-    def _eval_pass(self, batches: Iterable[Any], limit: int | None, hooks: Hooks) -> dict[str, Any]:
-        split = self._splitter.for_loss(self._steps.loss)
+    @contextlib.contextmanager
+    def _own_metrics(self) -> Iterator[None]:
+        """Work inside a pass finds the metrics as they are, and leaves them so."""
+        metrics = [measure.metric for measure in self._steps.measures] if self._passes else []
+        kept = [dict(vars(metric)) for metric in metrics]
+        for metric in metrics:
+            vars(metric).update(copy.deepcopy(vars(metric), {id(metric): metric}))
+        try:
+            yield
+        finally:
+            for metric, attributes in zip(metrics, kept, strict=True):
+                vars(metric).update(attributes)
 
-        def run_batch(step: int, batch: Any) -> Outcome:
-            self._keep_mode("eval")
-            return self._steps.evaluate(*split(batch))
+    def _train(self, batch: Any, update: bool) -> Outcome:
+        is_custom = getattr(self.train_step, "__func__", None) is not Model.train_step
+        return self._steps.train(self.train_step, is_custom, batch, update)
 
-        self._set_mode("eval")
-        names = ["loss", *names_of(self._steps.metrics)]
-        hooks.call("on_eval_begin", logs={"steps": count_batches(batches, limit), "metrics": names})
-        tally = self._run_pass("eval", batches, limit, run_batch, hooks)
-        values = tally.values()
-        hooks.call("on_eval_end", logs=tally.logs())
-        return values
-
-    def _metrics(self) -> list[Metric]:
-        """Work that a callback starts inside a pass gets copies, which leave the pass's alone."""
-        return copy.deepcopy(self._steps.metrics) if self._in_pass else self._steps.metrics
-
-    def _run_pass(
+    def _evaluate(
         self,
-        phase: str,
         batches: Iterable[Any],
         limit: int | None,
-        run_batch: Callable[[int, Any], Outcome],
         hooks: Hooks,
-    ) -> Tally:
-        tally = Tally([] if phase == "predict" else self._metrics())
-        was_in_pass = self._in_pass
-        try:
-            self._in_pass = True
-            run_pass(
-                phase,
-                batches,
-                limit,
-                run_batch,
-                tally,
-                hooks,
-                lambda: phase == "train" and self.stop_training,
-            )
-        finally:
-            self._in_pass = was_in_pass
-        return tally
+        after_batch: Callable[[], None] = lambda: None,
+        before_end: Callable[[dict[str, Any]], None] = lambda logs: None,
+    ) -> dict[str, Any]:
+        def run_batch(step: int, batch: Any) -> Outcome:
+            self._keep_mode("eval")
+            return self._steps.evaluate(self.eval_step, batch)
+
+        steps = count_batches(batches, limit)
+        with self._own_metrics(), hooks.around("around_eval"), self._inside_pass():
+            self._set_mode("eval")
+            hooks.call("on_eval_begin", logs={"steps": steps, "metrics": hooks.params["metrics"]})
+            tally = Tally(self._steps.measures)
+            for _ in Pass("eval", batches, steps, tally, hooks).run(run_batch, limit):
+                after_batch()
+            logs = tally.logs()
+            before_end(logs)
+            hooks.call("on_eval_end", logs=logs)
+        return {name: value for name, value in logs.items() if name not in ("step", "batch_size")}
+
+    def _predict(
+        self, batches: Iterable[Any], batch_size: int, verbose: int, callbacks: Callbacks
+    ) -> Iterator[Any]:
+        split, steps = self._splitter.for_prediction(self.loss), count_batches(batches, None)
+        chosen = with_progress(callbacks, None, verbose)
+        hooks = self._hooks(chosen, steps=steps, batch_size=batch_size, verbose=verbose)
+        outputs = []
+
+        def run_batch(step: int, batch: Any) -> Outcome:
+            self._keep_mode("test")
+            outcome = self._steps.predict(split(batch))
+            outputs.append(as_arrays(outcome.outputs))
+            return outcome
+
+        with hooks.around("around_predict"), stopping_workers(batches):
+            self._set_mode("test")
+            hooks.call("on_predict_begin", logs={"steps": steps})
+            tally = Tally([])
+            for _ in Pass("predict", batches, steps, tally, hooks).run(run_batch):
+                yield outputs.pop()
+            hooks.call("on_predict_end", logs=tally.logs())
 
     def _report(self, outcome: Outcome) -> Any:
-        losses = [loss.numpy() for loss, _ in outcome.losses]
-        pairs = zip(self._metrics(), outcome.measures, strict=True)
-        results = [metric.update_from_tensors(*values) for metric, values in pairs]
+        losses = [loss.value.numpy() for loss in outcome.losses]
+        pairs = zip(self._steps.measures, outcome.measures, strict=False)
+        with self._own_metrics():
+            results = [each.metric.update_from_tensors(*values) for each, values in pairs]
         if not losses:
             return results
         return (losses, results) if results else losses
-
-
-def _arrays(outputs: list[Any]) -> list[NDArray[Any]]:
-    if any(isinstance(output, Mapping) for output in outputs):
-        raise TypeError("predict: forward must return a tensor or a list of them, not a dict")
-    return [as_tensor(output).numpy() for output in outputs]

@@ -1,11 +1,24 @@
 """Gathering the outputs of `predict`, with a row for every sample."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sampan.hapi.batches import flatten
 from sampan.io import DataLoader
+from sampan.tensor.creation import as_tensor
+
+
+def as_arrays(outputs: Any) -> Any:
+    """Return a network's outputs as a list of arrays, or as a dict if it gave one."""
+    if isinstance(outputs, Mapping):
+        return {key: as_tensor(part).numpy() for key, part in outputs.items() if part is not None}
+    parts = flatten(outputs)
+    if any(isinstance(part, Mapping) for part in parts):
+        raise TypeError("predict: forward must return a tensor, or one list or dict of them")
+    return [as_tensor(part).numpy() for part in parts]
 
 
 def _spread(output: NDArray[Any], failed: NDArray[Any]) -> NDArray[Any]:
@@ -35,14 +48,18 @@ class Predictions:
         self._loader: DataLoader | None = source if skips else None
         self._batches: list[list[NDArray[Any]]] = []
         self._ends: list[int] = []
+        self._keys: list[Any] | None = None
 
-    def add(self, outputs: list[NDArray[Any]]) -> None:
-        """Take in those of the batch that the source gave last."""
+    def add(self, outputs: Any) -> None:
+        """Take in the arrays of the batch that the source gave last."""
+        if isinstance(outputs, Mapping):
+            self._keys = self._keys or list(outputs)
+            outputs = [outputs[key] for key in self._keys]
         self._batches.append(outputs)
         if self._loader is not None:
             self._ends.append(self._loader._progress.samples)
 
-    def outputs(self, stack: bool) -> list[Any]:
+    def outputs(self, stack: bool) -> Any:
         """For each output, a tuple of its batches, or with `stack` one array."""
         batches = self._batches
         join: Any = np.concatenate
@@ -55,5 +72,5 @@ class Predictions:
             join = np.ma.concatenate
         outputs = list(zip(*batches, strict=True))
         if stack:
-            return [join([np.atleast_1d(part) for part in parts]) for parts in outputs]
-        return outputs
+            outputs = [join([np.atleast_1d(part) for part in parts]) for parts in outputs]
+        return outputs if self._keys is None else dict(zip(self._keys, outputs, strict=True))

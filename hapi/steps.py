@@ -1,16 +1,18 @@
 """One batch of work, recorded as one plan that takes effect wholly or not at all."""
 
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from sampan import _engine
 from sampan.autograd import enable_grad, no_grad
-from sampan.framework.dtype import DType
+from sampan.hapi.accumulation import Parts, Terms, total_of
 from sampan.hapi.batches import count_samples, flatten
-from sampan.metric import Metric
+from sampan.hapi.objective import Loss, Losses, Measure, apply_losses, arguments_for, as_losses
+from sampan.hapi.splitting import Batch, Split, Splitter
 from sampan.nn import Layer
-from sampan.nn.functional.loss import Reduction
+from sampan.nn.functional.loss import swap_weighted_mean
 from sampan.optimizer import Optimizer
 from sampan.runtime import atomic_step
 from sampan.tensor.tensor import Tensor
@@ -21,10 +23,27 @@ class Outcome:
     """What a batch gave. Nothing in it has been read from the device."""
 
     samples: int
-    outputs: list[Any] = field(default_factory=list)
-    losses: list[tuple[Tensor, Reduction]] = field(default_factory=list)
-    # For each metric, the results of its `compute`.
+    outputs: Any = None
+    losses: list[Loss] = field(default_factory=list)
+    # For each metric, the results of its `compute`, if the step has called it.
     measures: list[list[Any]] = field(default_factory=list)
+
+
+@dataclass
+class _Work:
+    """The step in progress."""
+
+    outcome: Outcome
+    trains: bool = False
+    updates: bool = True
+    terms: Terms | None = None
+    parts: Parts | None = None
+
+
+def _release(error: BaseException) -> None:
+    """A notebook holds on to the last error, and its frames would hold the activations."""
+    if isinstance(error, MemoryError):
+        traceback.clear_frames(error.__traceback__)
 
 
 class Steps:
@@ -33,112 +52,216 @@ class Steps:
     def __init__(
         self,
         network: Layer,
-        optimizer: Optimizer | None,
-        loss: Callable[..., Any] | None,
-        metrics: list[Metric],
+        splitter: Splitter,
+        optimizers: dict[str, Optimizer],
+        loss: Losses,
+        measures: list[Measure],
     ) -> None:
         self.network = network
-        self.optimizer = optimizer
+        self.optimizers = optimizers
         self.loss = loss
-        self.metrics = metrics
-        # The weight of the batches whose gradients await an update, or None if there are none.
-        self._waiting: Tensor | int | None = None
-        self._leaves: list[Tensor] = []
-        self._find_leaves()
+        self.measures = measures
+        self._splitter = splitter
+        self._work: _Work | None = None
+        # The batches whose gradients await an update.
+        self._waiting: Parts = {}
+        # The names of each group of parameters that `fit` has added to the optimizer.
+        self.adopted: list[list[str]] = []
+        self.refresh()
 
-    def _find_leaves(self) -> None:
-        """Parameters that the optimizer lacks are cleared too, or their gradients would pile up."""
-        updated = [] if self.optimizer is None else self.optimizer._parameter_list
-        self._leaves = list({id(p): p for p in [*updated, *self.network.parameters()]}.values())
+    def refresh(self) -> None:
+        """Take in changes to the network's parameters and `forward`."""
+        updated = [p for optimizer in self.optimizers.values() for p in optimizer._parameter_list]
+        # Parameters that no optimizer has are cleared too, or their gradients would pile up.
+        self.leaves = list({id(p): p for p in [*updated, *self.network.parameters()]}.values())
+        self._split: Split | None = None
 
-    def start_afresh(self) -> None:
-        """Keep gradients from earlier work out of the next update."""
-        self._find_leaves()
-        self.discard_gradients()
+    def adopt(self, names: list[str] | None = None) -> None:
+        """Give the optimizer the parameters that it lacks, of those named or else unfrozen."""
+        known = {id(p) for optimizer in self.optimizers.values() for p in optimizer._parameter_list}
+        lacking = {
+            name: parameter
+            for name, parameter in self.network.named_parameters()
+            if id(parameter) not in known
+            and (parameter._was_unfrozen if names is None else name in names)
+        }
+        if lacking and len(self.optimizers) == 1:
+            (optimizer,) = self.optimizers.values()
+            optimizer.add_param_group({"params": list(lacking.values())})
+            self.adopted.append(list(lacking))
+        elif lacking and self.optimizers:
+            raise ValueError(
+                f"{next(iter(lacking))} was unfrozen but is in none of the optimizers "
+                f"{list(self.optimizers)}; add it to one with add_param_group, or freeze it"
+            )
+        self.refresh()
 
-    def predict(self, inputs: list[Any]) -> Outcome:
+    def predict(self, batch: Batch) -> Outcome:
         """Run the network."""
-        with no_grad(), atomic_step():
-            return Outcome(count_samples(inputs), flatten(self.network(*inputs)))
-
-    def evaluate(self, inputs: list[Any], labels: list[Any]) -> Outcome:
-        """Compute the losses and what the metrics need."""
-        if self.loss is None and not self.metrics:
-            raise RuntimeError("evaluation needs a loss or a metric; pass one to Model.prepare")
-        with no_grad(), atomic_step():
-            return self._measure(inputs, labels)
-
-    def train(self, inputs: list[Any], labels: list[Any], update: bool) -> Outcome:
-        """Add the batch's gradients to those that wait, and then update if asked to."""
-        if self.optimizer is None or self.loss is None:
-            raise RuntimeError("training needs an optimizer and a loss; pass them to Model.prepare")
-        waiting = self._waiting
-        earlier = [] if waiting is None else [(p, p.grad) for p in self._leaves]
         try:
-            with enable_grad(), atomic_step():
-                outcome = self._measure(inputs, labels)
-                weight = self._backward(outcome, earlier)
-                _engine.require_finite_gradients(self.optimizer._parameter_list)
-                if update:
-                    self.update()
-        except BaseException:
-            self.discard_gradients()
-            for parameter, gradient in earlier:
-                parameter.grad = gradient
-            self._waiting = waiting
+            with no_grad(), atomic_step():
+                outputs = self.network(*batch.args, **batch.kwargs)
+        except MemoryError as error:
+            _release(error)
             raise
-        self._waiting = None if update else weight
+        return Outcome(count_samples([*batch.args, *batch.kwargs.values()]), outputs)
+
+    def evaluate(self, step: Callable[[Any], Any], batch: Any) -> Outcome:
+        """Compute the losses and what the metrics need."""
+        outcome, outer = Outcome(count_samples(batch)), self._work
+        try:
+            self._work = _Work(outcome)
+            with no_grad(), atomic_step():
+                if (losses := step(batch)) is not None:
+                    outcome.losses = as_losses(losses, outcome.samples)
+        except MemoryError as error:
+            _release(error)
+            raise
+        finally:
+            self._work = outer
+        if not outcome.losses and not outcome.measures:
+            raise RuntimeError("evaluation needs a loss or a metric; pass one to Model.prepare")
         return outcome
 
-    def update(self) -> None:
+    def train(
+        self, step: Callable[[Any], Any], is_custom: bool, batch: Any, update: bool
+    ) -> Outcome:
+        """Add the batch's gradients to those that wait, and then update if asked to."""
+        if not self.optimizers:
+            raise RuntimeError("training needs an optimizer and a loss; pass them to Model.prepare")
+        outcome, waiting = Outcome(count_samples(batch)), self._waiting
+        work = _Work(outcome, True, update, Terms() if waiting or not update else None)
+        earlier = [(leaf, leaf.grad) for leaf in self.leaves] if waiting else []
+        token = swap_weighted_mean.set(None if work.terms is None else work.terms.swap)
+        try:
+            self._work = work
+            updates_last = not is_custom and len(self.optimizers) == 1
+            with enable_grad(), atomic_step(updates_last, lambda: self._names(batch)):
+                losses = step(batch)
+                if losses is not None and (is_custom or not outcome.losses):
+                    outcome.losses = as_losses(losses, outcome.samples)
+                if is_custom:
+                    self._check_custom_step(work)
+        except BaseException as error:
+            _release(error)
+            self.discard_gradients()
+            for leaf, gradient in earlier:
+                leaf.grad = gradient
+            self._waiting = waiting
+            raise
+        finally:
+            self._work = None
+            swap_weighted_mean.reset(token)
+        self._waiting = {} if update else work.parts or {}
+        return outcome
+
+    def _names(self, batch: Any) -> list[tuple[str, Any]]:
+        """What an error calls the tensors that a step starts from."""
+        items = flatten(batch)
+        items += [x for item in items if isinstance(item, Mapping) for x in item.values()]
+        return [*self.parameters_by_name().items(), *(("the batch", item) for item in items)]
+
+    def _check_custom_step(self, work: _Work) -> None:
+        if work.terms is not None and work.parts is None:
+            raise RuntimeError("to accumulate gradients, train_step must call self.minimize(loss)")
+        if not work.outcome.losses:
+            raise TypeError("train_step must return its loss, or a dict of named losses")
+        for loss in work.outcome.losses:
+            _engine.require_finite(loss.value)
+        _engine.require_finite_parameters(self.leaves)
+
+    def _current(self, name: str) -> _Work:
+        if self._work is None:
+            raise RuntimeError(f"{name} is for use inside a step; call train_batch or eval_batch")
+        return self._work
+
+    def compute_loss(self, items: Any) -> Any:
+        """See `Model.compute_loss`."""
+        if self._split is None:
+            keys = [measure.output for measure in self.measures]
+            self._split = self._splitter.for_loss(self.loss, keys)
+        batch = self._split(items)
+        outputs = self.network(*batch.args, **batch.kwargs)
+        losses = apply_losses(self.loss, outputs, batch)
+        if self._work is not None:
+            self.measure(outputs, batch)
+        return losses
+
+    def measure(self, outputs: Any, batch: Batch) -> None:
+        """See `Model.measure`."""
+        outcome = self._current("measure").outcome
+        with no_grad():
+            outcome.measures = [
+                flatten(metric.compute(*arguments_for(metric, output, outputs, batch)))
+                for metric, output in self.measures
+            ]
+
+    def minimize(self, loss: Any, optimizer: Optimizer | str | None) -> None:
+        """See `Model.minimize`."""
+        work = self._current("minimize")
+        if loss is None:
+            raise RuntimeError("training needs an optimizer and a loss; pass them to Model.prepare")
+        if not work.trains:
+            raise RuntimeError("minimize is for use inside train_step, not in evaluation")
+        chosen = self._chosen(optimizer)
+        work.outcome.losses = as_losses(loss, work.outcome.samples)
+        losses = [loss for loss in work.outcome.losses if loss.counts]
+        total = total_of(losses)
+        _engine.require_finite(total)
+        if total.stop_gradient:
+            raise RuntimeError(
+                "the loss depends on no trainable parameter: the network is frozen, or the loss "
+                "was computed from detached tensors or arrays"
+            )
+        if work.terms is None:
+            total.backward()
+        elif work.parts is not None or len(chosen) < len(self.optimizers):
+            raise RuntimeError("gradients accumulate only in a step with one call of minimize")
+        else:
+            work.parts = work.terms.backward(
+                losses, work.outcome.samples, self.leaves, self._waiting
+            )
+        for each in chosen:
+            _engine.require_finite_gradients(each._parameter_list)
+        if work.updates:
+            self.update(chosen)
+
+    def _chosen(self, optimizer: Optimizer | str | None) -> list[Optimizer]:
+        if optimizer is None:
+            return list(self.optimizers.values())
+        for name, each in self.optimizers.items():
+            if optimizer is each or optimizer == name:
+                return [each]
+        raise ValueError(f"{optimizer!r} is none of the optimizers {list(self.optimizers)}")
+
+    def update(self, optimizers: list[Optimizer] | None = None) -> None:
         """Apply the gradients that wait."""
-        assert self.optimizer is not None
-        self.optimizer.step()
+        for optimizer in optimizers or self.optimizers.values():
+            optimizer.step()
         self.discard_gradients()
 
     def discard_gradients(self) -> None:
         """Drop the gradients that wait."""
-        _engine.clear_gradients(self._leaves, True)
-        self._waiting = None
+        _engine.clear_gradients(self.leaves, True)
+        self._waiting = {}
 
     @property
     def has_waiting_gradients(self) -> bool:
-        return self._waiting is not None
+        return bool(self._waiting)
 
-    def _measure(self, inputs: list[Any], labels: list[Any]) -> Outcome:
-        arguments = flatten(self.network(*inputs)) + labels
-        outcome = Outcome(count_samples(inputs))
-        if self.loss is not None:
-            losses = flatten(self.loss(*arguments))
-            if not losses or not all(isinstance(loss, Tensor) for loss in losses):
-                raise TypeError(f"the loss must return a tensor or a list of them, not {losses}")
-            outcome.losses = [(loss, Reduction.of(loss, outcome.samples)) for loss in losses]
-        with no_grad():
-            outcome.measures = [flatten(metric.compute(*arguments)) for metric in self.metrics]
-        return outcome
+    def loss_layers(self) -> dict[str, Any]:
+        """Return the loss functions by name."""
+        if isinstance(self.loss, Mapping):
+            return {f"loss {key}": function for key, function in self.loss.items()}
+        return {} if self.loss is None else {"loss": self.loss}
 
-    def _backward(
-        self, outcome: Outcome, earlier: list[tuple[Tensor, Tensor | None]]
-    ) -> Tensor | int:
-        """Leave the gradients of all waiting batches taken as one, and return their weight."""
-        terms = [loss.sum() if loss.ndim else loss for loss, _ in outcome.losses]
-        total = sum(terms[1:], terms[0])
-        _engine.require_finite(total)
-        reductions = [reduction for _, reduction in outcome.losses]
-        weight = reductions[0].weight if len(reductions) == 1 else None
-        weight = outcome.samples if weight is None else weight
-        if self._waiting is not None and all(reduction.is_mean for reduction in reductions):
-            own = weight.astype(DType.float64) if isinstance(weight, Tensor) else weight
-            weight = own + self._waiting
-            share = own / (weight + (weight == 0))
-            for parameter, gradient in earlier:
-                if gradient is not None:
-                    kept = (
-                        (1 - share).astype(gradient.dtype)
-                        if isinstance(share, Tensor)
-                        else 1 - share
-                    )
-                    parameter.grad = gradient * kept
-            total = total * share
-        total.backward()
-        return weight
+    def parameters_by_name(self) -> dict[str, Tensor]:
+        """Return the network's parameters and buffers, and what else the steps change."""
+        named: dict[str, Tensor] = {}
+        for owner, layer in {"": self.network, **self.loss_layers()}.items():
+            if isinstance(layer, Layer):
+                named |= layer.named_parameters(owner)
+                named |= layer.named_buffers(owner)
+        known = {id(tensor) for tensor in named.values()}
+        others = [leaf for leaf in self.leaves if id(leaf) not in known]
+        return named | {f"parameter {i} outside the network": p for i, p in enumerate(others)}

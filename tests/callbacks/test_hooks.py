@@ -22,7 +22,7 @@ class Recorder(Callback):
 def test_hooks_come_in_order():
     recorder = Recorder()
     prepared().fit(DATA, DATA, (20, 25), epochs=2, eval_freq=2, verbose=0, callbacks=[recorder])
-    epoch = ["epoch_begin", *["train_batch_begin", "train_batch_end"] * 2, "epoch_end"]
+    epoch = ["epoch_begin", *["train_batch_begin", "update", "train_batch_end"] * 2, "epoch_end"]
     evaluation = ["eval_begin", "eval_batch_begin", "eval_batch_end", "eval_end"]
     assert [call[0] for call in recorder.calls] == [
         "train_begin",
@@ -80,7 +80,8 @@ def test_evaluating_from_a_callback_disturbs_nothing():
 
     def history(callbacks):
         model = prepared(stateful_network, metrics=paddle.metric.Accuracy())
-        return model.fit(DATA, batch_size=5, epochs=2, verbose=0, callbacks=callbacks).rows
+        rows = model.fit(DATA, batch_size=5, epochs=2, verbose=0, callbacks=callbacks).rows
+        return [{**row, "seconds": 0} for row in rows]
 
     assert history([FreezeStatistics(), Evaluate()]) == history(FreezeStatistics())
 

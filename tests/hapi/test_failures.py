@@ -198,7 +198,7 @@ MISUSES = [
     (lambda model: paddle.Model(plain_network), TypeError, "must be an nn.Layer"),
     (lambda model: model.prepare(other_optimizer()), ValueError, "none of this network's"),
     (lambda model: model.prepare(loss=nn.MSELoss), TypeError, "instance of a layer"),
-    (lambda model: model.prepare(metrics="acc"), TypeError, "instances of Metric"),
+    (lambda model: model.prepare(metrics="acc"), TypeError, "Metric or a function"),
     (
         lambda model: model.prepare(metrics=[paddle.metric.Accuracy()] * 2),
         ValueError,

@@ -94,6 +94,15 @@ class Epoch:
     def __len__(self) -> int:
         return len(self._loader)
 
+    @property
+    def indices(self) -> list[Any] | None:
+        """The dataset's indices of the batch that was handed out last. A stream has none."""
+        return self._progress.last_indices or None
+
+    def state_dict(self) -> dict[str, Any]:
+        """The loader's state for this pass, even if another has begun since."""
+        return self._progress.to_state(self._loader._layout())
+
     def __del__(self) -> None:
         if self._pool is not None:
             self._pool.end()

@@ -83,6 +83,8 @@ def main(
         os.set_inheritable(descriptor, False)
     faulthandler.enable(status)
     faulthandler.register(signal.SIGUSR1, status)
+    # A scheduler sends this to every process of a job, and the parent needs its batch to save.
+    signal.signal(signal.SIGTERM, lambda number, frame: None)
     cells = memoryview(mmap.mmap(status, STATUS_BYTES)).cast("Q")
     slots = [Slot(descriptor) for descriptor in slot_files]
     connection, parcel_connection = socket.socket(fileno=channel), socket.socket(fileno=parcels)

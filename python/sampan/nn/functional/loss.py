@@ -1,6 +1,8 @@
 """Losses. `reduction` is "mean", "sum" or "none"."""
 
 import math
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from sampan import _engine
@@ -25,6 +27,12 @@ class Reduction:
         return known or Reduction(is_mean=loss.ndim == 0 or (loss.size == 1 and samples > 1))
 
 
+# While `Model` accumulates gradients, it swaps each mean whose weight depends on the labels.
+swap_weighted_mean: ContextVar[Callable[[Tensor, Tensor], Tensor] | None] = ContextVar(
+    "swap_weighted_mean", default=None
+)
+
+
 def _reduce(op: str, losses: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
     weight: Tensor | int | None = None
     if reduction == "mean" and weights is not None:
@@ -32,6 +40,8 @@ def _reduce(op: str, losses: Tensor, reduction: str, weights: Tensor | None = No
         # With every label ignored, the loss is zero.
         total = losses.astype(weight.dtype).sum()
         result = (total / _engine.where(weight == 0, 1, weight)).astype(losses.dtype)
+        if (swap := swap_weighted_mean.get()) is not None:
+            result = swap(result, weight)
     elif reduction == "mean":
         result, weight = losses.mean(), losses.size
     elif reduction in ("sum", "none"):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import reprlib
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from sampan import _engine
 from sampan.device import check_place
@@ -18,6 +19,8 @@ from sampan.tensor.tensor import Tensor
 
 Member = TypeVar("Member")
 _TABLES = ("_parameters", "_sub_layers", "_buffers")
+# Layers are named in snake case, which is how Paddle finds their optimizer state.
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
 
 
 class HookHandle:
@@ -50,6 +53,10 @@ class Layer:
             return self.fc(x)
     """
 
+    training: bool
+    # Counts the calls of `unfreeze` in this process, so that `fit` can cheaply notice one.
+    _unfreezes: ClassVar[int] = 0
+
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
         self._parameters: dict[str, Parameter | None] = {}
         self._sub_layers: dict[str, Layer | None] = {}
@@ -57,11 +64,16 @@ class Layer:
         self._unsaved_buffers: set[str] = set()
         self._pre_hooks: dict[HookHandle, Callable[..., Any]] = {}
         self._post_hooks: dict[HookHandle, Callable[..., Any]] = {}
-        self._full_name = unique_name(name_scope or type(self).__name__.lower())
+        self._full_name = unique_name(
+            name_scope or _WORD_START.sub("_", type(self).__name__).lower()
+        )
         self._dtype = as_dtype(dtype)
         # Where errors say that this layer is. It is empty for the root of a network.
         self._path = ""
-        self.training = True
+        self._is_frozen = False
+        # The mode that the user last chose, which `Model` returns to after evaluating.
+        self._chosen_training: bool | None = None
+        self._enter_mode(True)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the outputs. Call the layer itself, so that hooks run and errors name it."""
@@ -106,6 +118,8 @@ class Layer:
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(getattr(type(self), name, None), property):
             object.__setattr__(self, name, value)
+        elif name == "training":
+            self._choose_mode(value)
         elif isinstance(value, Parameter):
             self.add_parameter(name, value)
         elif isinstance(value, Layer):
@@ -272,7 +286,41 @@ class Layer:
 
     def _set_mode(self, training: bool) -> Self:
         for _, layer in self._walk(""):
-            vars(layer)["training"] = training
+            layer._choose_mode(training)
+        return self
+
+    def _choose_mode(self, training: bool) -> None:
+        vars(self)["_chosen_training"] = training
+        self._enter_mode(training)
+
+    def _enter_mode(self, training: bool) -> None:
+        is_held = self._is_frozen and bool(self._parameters or self._buffers)
+        vars(self).update(training=training and not is_held, _training_unless_frozen=training)
+
+    def freeze(self) -> Self:
+        """Keep every parameter and buffer in and below this layer as it is, until `unfreeze`.
+
+        Layers that hold any, such as batch norm, stay in evaluation mode. Dropout goes on.
+        """
+        return self._set_frozen(True)
+
+    def unfreeze(self) -> Self:
+        """Train all parameters in and below this layer, but for those made with `trainable=False`.
+
+        `Model.fit` adds them to its optimizer if they are not in it.
+        """
+        Layer._unfreezes += 1
+        return self._set_frozen(False)
+
+    def _set_own_frozen(self, frozen: bool) -> None:
+        self._is_frozen = frozen
+        self._enter_mode(self._training_unless_frozen)
+
+    def _set_frozen(self, frozen: bool) -> Self:
+        for layer in self.sublayers(include_self=True):
+            layer._set_own_frozen(frozen)
+        for parameter in self.parameters():
+            parameter.trainable = parameter._was_unfrozen = parameter._is_learned and not frozen
         return self
 
     def apply(self, fn: Callable[[Layer], object]) -> Self:

@@ -1,0 +1,125 @@
+"""All that training changes in networks, optimizers and random generators, as plain data."""
+
+import random
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from sampan import _engine
+from sampan.framework.random import get_rng_state, set_rng_state
+from sampan.hapi.attributes import Attributes
+from sampan.io.randomness import NUMPY_GENERATOR
+from sampan.nn import Layer
+from sampan.nn.layer.state import match_state
+from sampan.optimizer import Optimizer
+from sampan.tensor.creation import zeros_like
+from sampan.tensor.tensor import Tensor
+
+_FROZEN = "frozen parameters"
+
+
+def random_states() -> dict[str, Any]:
+    """Return the state of Sampan's, Python's and NumPy's global generators."""
+    version, words, normal = random.getstate()
+    return {
+        "sampan": get_rng_state(),
+        "python": (version, np.array(words, np.int64), normal),
+        "numpy": NUMPY_GENERATOR.get_state(legacy=False),
+    }
+
+
+def set_random_states(states: dict[str, Any]) -> None:
+    """Return to what `random_states` gave."""
+    set_rng_state(states["sampan"])
+    version, words, normal = states["python"]
+    random.setstate((version, tuple(words.tolist()), normal))
+    NUMPY_GENERATOR.set_state(states["numpy"])
+
+
+def with_members(owners: Mapping[str, Any]) -> dict[str, Any]:
+    """Return these objects, and the sublayers and parameters of those that are layers."""
+    every = dict(owners)
+    for key, owner in owners.items():
+        if isinstance(owner, Layer):
+            every |= owner.named_sublayers(key)
+            every |= owner.named_parameters(key)
+    return every
+
+
+class Learner:
+    """Weights, their optimizers, and the objects whose attributes may hold state."""
+
+    def __init__(
+        self,
+        tensors: Callable[[], dict[str, Tensor]],
+        optimizers: Mapping[str, Optimizer],
+        owners: Mapping[str, Any],
+        ignored: Collection[str] = (),
+    ) -> None:
+        self._tensors = tensors
+        self._optimizers = optimizers
+        self.attributes = Attributes(with_members(owners), ignored)
+
+    def settings(self) -> dict[str, Any]:
+        """Return what both the program and the run may choose, such as the learning rate."""
+        frozen = [name for name, tensor in self._tensors().items() if tensor.stop_gradient]
+        return {_FROZEN: frozen} | {
+            f"{owner}'s {name}": value
+            for owner, optimizer in self._optimizers.items()
+            for name, value in optimizer.hyperparameters().items()
+        }
+
+    def state(self, every_attribute: bool = False) -> dict[str, Any]:
+        """Return the state. Its tensors are not copies."""
+        tensors = self._tensors()
+        gradients = {name: tensor.grad for name, tensor in tensors.items() if tensor.is_leaf}
+        return {
+            "weights": tensors,
+            # Zeros are not the same as none, since momentum and decay go on acting.
+            "gradients": {
+                name: gradient if (gradient != 0).any() else None
+                for name, gradient in gradients.items()
+                if gradient is not None
+            },
+            "optimizers": {name: each.state_dict() for name, each in self._optimizers.items()},
+            "settings": self.settings(),
+            "attributes": self.attributes.values(every_attribute),
+        }
+
+    def check(self, state: dict[str, Any]) -> None:
+        """Raise if the state is of other networks."""
+        own, saved = self._tensors(), state["weights"]
+        shapes = [{key: (t.shape, t.dtype) for key, t in each.items()} for each in (saved, own)]
+        for key in {**saved, **own}:
+            if (then := shapes[0].get(key)) != (now := shapes[1].get(key)):
+                texts = [f"{x[1].name} {x[0]}" if x else "absent" for x in (then, now)]
+                raise ValueError(
+                    f"cannot resume with another network: {key} is {texts[0]} in the checkpoint "
+                    f"and {texts[1]} here"
+                )
+        if list(state["optimizers"]) != list(self._optimizers):
+            raise ValueError(
+                f"cannot resume: the checkpoint has the optimizers {list(state['optimizers'])}, "
+                f"not {list(self._optimizers)}"
+            )
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Take back what `state` gave."""
+        tensors, settings = self._tensors(), state["settings"]
+        for owner, optimizer in self._optimizers.items():
+            optimizer.set_state_dict(state["optimizers"][owner])
+            keys = {f"{owner}'s {name}": name for name in optimizer.hyperparameters()}
+            optimizer.set_hyperparameters({keys[k]: v for k, v in settings.items() if k in keys})
+        frozen = set(settings[_FROZEN])
+        for name, value in match_state(tensors, state["weights"], True)[0].items():
+            tensor = tensors[name]
+            tensor.set_value(value)
+            if not tensor.is_leaf:
+                continue
+            tensor.stop_gradient = name in frozen
+            tensor.grad = state["gradients"].get(name)
+            if name in state["gradients"] and state["gradients"][name] is None:
+                tensor.grad = zeros_like(tensor)
+                _engine.clear_gradients([tensor], True)
+        self.attributes.restore(state["attributes"])
