@@ -81,6 +81,10 @@ class ModelCheckpoint(MonitoringCallback):
             # A folder that cannot be written must fail before the work, not after it.
             self._folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._folder).close()
+            if self.params["resumes"] and self.save_dir is None:
+                # A kill during a save leaves these. No other run can be using fit's folder.
+                for partial in self._folder.glob(f".{'[0-9a-f]' * 16}.partial"):
+                    partial.unlink()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self._folder is None or self.keep_last == 0 or epoch % self.save_freq:

@@ -10,6 +10,8 @@ from sampan.callbacks import TensorBoard, VisualDL, WandbCallback
 from steering import Copier, fit
 from training import prepared
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Copier is left out")
+
 RESUMING = {"checkpoint_every": 5, "resume": True}
 
 

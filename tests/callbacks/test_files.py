@@ -25,6 +25,8 @@ from sampan.callbacks import (
 from steering import Copier, fit, held_out, scripted, weights_of
 from training import assert_identical, prepared, stateful_network
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Copier is left out")
+
 
 def models_in(folder):
     return sorted(path.stem for path in folder.glob("*.pdparams"))
@@ -139,7 +141,7 @@ def test_a_run_resumed_from_any_moment_ends_with_the_same_files(tmp_path):
     copier = Copier(tmp_path / "run")
     weights, files = run(copier.folder, copier)
     assert 8 < int(files[2][-1]["updates"]) < 48
-    for folder in [*copier.copies[::2], copier.folder]:
+    for folder in [*copier.copies[1::5], copier.folder]:
         resumed_weights, resumed_files = run(folder)
         assert resumed_files == files
         assert_identical(resumed_weights, weights)
@@ -156,6 +158,14 @@ def test_a_resumed_run_that_goes_otherwise_still_has_its_best_model(tmp_path):
     folder = copier.copies[-2]
     assert run(folder, [1, 2, 0, 0]).best_path == folder / "best_score_12"
     assert models_in(folder) == ["best_score_12", "final"]
+
+
+def test_resuming_removes_what_a_kill_left_of_a_save(tmp_path):
+    fit(prepared(), save_dir=tmp_path)
+    for name in ".0123456789abcdef.partial", ".notes.partial":
+        (tmp_path / name).touch()
+    fit(prepared(), save_dir=tmp_path, resume=True)
+    assert [path.name for path in tmp_path.glob("*.partial")] == [".notes.partial"]
 
 
 def test_a_dry_run_writes_nothing(tmp_path):

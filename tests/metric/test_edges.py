@@ -98,6 +98,13 @@ def test_counting_reads_nothing_from_the_device(monkeypatch):
     assert [metric.accumulate() for metric in metrics] == [1, 1, 0]
 
 
+def test_a_state_does_not_undo_a_changed_setting():
+    first, second = F1("micro"), F1(None)
+    first.update(THREE, [0, 1, 1])
+    second.set_state_dict(first.state_dict())
+    np.testing.assert_allclose(second.accumulate(), [1, 2 / 3, 0])
+
+
 def test_a_users_metric_keeps_its_plain_attributes(tmp_path):
     class Commonest(Metric):
         def __init__(self):

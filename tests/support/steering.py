@@ -24,6 +24,9 @@ class Scripted(paddle.metric.Metric):
     def accumulate(self):
         return self.values[self.model.progress.epoch]
 
+    def state_dict(self):
+        return {}
+
 
 def scripted(values, direction="max"):
     metric = Scripted(values, direction)

@@ -23,7 +23,7 @@ def _label_column(scores: Tensor, label: Tensor) -> Tensor:
     elif labels == shape:
         return label.argmax(-1, keepdim=True)
     else:
-        problem = "it needs one label, or one one-hot row, for each row of scores"
+        problem = "it needs one label, or one one-hot row, for each row of scores; see `axis`"
     raise op_error("accuracy", problem, scores=scores, label=label)
 
 
@@ -58,6 +58,7 @@ class Accuracy(Metric):
     """
 
     direction = "max"
+    _settings = ("topk", "maxk", "axis", "ignore_index")
 
     def __init__(
         self,

@@ -29,6 +29,7 @@ class Auc(PairMetric, WholePassMetric):
     """
 
     direction = "max"
+    _settings = ("num_thresholds",)
 
     def __init__(
         self, curve: str = "ROC", num_thresholds: int | None = None, name: str = "auc"

@@ -24,6 +24,7 @@ class DecisionMetric(PairMetric):
     Faults in the values are noted on the device, and raised when the result is read.
     """
 
+    _settings = ("average", "axis", "ignore_index", "threshold", "from_logits")
     # Whether a single score that equals the threshold means class 1.
     _includes_threshold = False
 

@@ -51,6 +51,8 @@ class FunctionMetric(WholePassMetric):
         FunctionMetric(lambda output, label: abs(output - label).max(), "worst", "min")
     """
 
+    _settings = ("_is_scikit", "_tensors", "_label_first")
+
     def __init__(
         self,
         fn: Callable[..., Any],

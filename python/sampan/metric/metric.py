@@ -4,7 +4,7 @@ import abc
 import copy
 from typing import Any
 
-from sampan.framework import files
+from sampan.framework.files import is_plain
 from sampan.tensor.tensor import Tensor
 
 
@@ -13,6 +13,8 @@ class Metric(abc.ABC):
 
     # "max" if higher is better, "min" if lower is, and None if the metric does not say.
     direction: str | None = None
+    # Attributes that are no state, so that a resumed run keeps them as they were given.
+    _settings: tuple[str, ...] = ()
 
     @abc.abstractmethod
     def name(self) -> str | list[str]:
@@ -48,7 +50,8 @@ class Metric(abc.ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """Return what a pass needs to go on: by default, the attributes that hold plain data."""
-        return copy.deepcopy({k: v for k, v in vars(self).items() if files.is_plain(v)})
+        names = [name for name in vars(self) if name not in ("direction", *self._settings)]
+        return copy.deepcopy({k: vars(self)[k] for k in names if is_plain(vars(self)[k])})
 
     def set_state_dict(self, state: dict[str, Any]) -> None:
         """Take back what `state_dict` gave."""
