@@ -98,7 +98,11 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     prepared().fit([BATCH], epochs=2, save_dir="~/run", verbose=0, callbacks=checkpoint)
     prepared().load("~/run/final")
     assert os.listdir() == ["home"]
-    assert {path.stem for path in (tmp_path / "home" / "run").iterdir()} == {"0", "final"}
+    assert {path.stem for path in (tmp_path / "home" / "run").iterdir()} == {
+        "0",
+        "checkpoints",
+        "final",
+    }
 
 
 def test_fit_saves_each_chosen_epoch_and_the_end(tmp_path):
@@ -109,6 +113,7 @@ def test_fit_saves_each_chosen_epoch_and_the_end(tmp_path):
         "0",
         "2",
         "2",
+        "checkpoints",
         "final",
         "final",
     ]

@@ -106,6 +106,8 @@ def test_a_plateau_of_negative_values_is_one():
     for value in -10, -10:
         scheduler.step(value)
     assert scheduler() == 0.1
+    scheduler.set_settings({"base_lr": 2})
+    assert scheduler() == 0.2
 
 
 def test_the_optimizer_follows_the_schedule_without_new_plans():

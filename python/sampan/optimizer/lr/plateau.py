@@ -1,6 +1,7 @@
 """The schedule that follows a metric."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,13 @@ class ReduceOnPlateau(LRScheduler):
 
     def get_lr(self) -> float:
         return self.last_lr
+
+    def set_settings(self, settings: Mapping[str, Any]) -> None:
+        """The cuts so far also apply to a new `base_lr`."""
+        before = self.base_lr
+        super().set_settings(settings)
+        if self.base_lr != before:
+            self.last_lr = self.base_lr * (self.last_lr / before if before else 1)
 
     def _improves(self, value: float) -> bool:
         if self.best is None:
