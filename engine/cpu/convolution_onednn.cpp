@@ -1,19 +1,52 @@
 #include "engine/cpu/convolution.h"
 #include "engine/cpu/onednn.h"
+#include "engine/cpu/threads.h"
 
 namespace sampan::cpu {
 namespace {
 
 using dnnl::memory;
 
+/// Leaves out the taps at either end that meet only padding, and gives the first one that is left.
+/// On tiny images they are most of the weight, and keep oneDNN from its fast kernels.
+Dim drop_idle_taps(Sweep& along) {
+  const Dim last_start = (along.output - 1) * along.stride - along.pad_before;
+  const Dim first = last_start < 0 ? ceil_divide(-last_start, along.dilation) : 0;
+  const Dim end = std::min(along.size, ceil_divide(along.input + along.pad_before, along.dilation));
+  const Dim before = along.pad_before - first * along.dilation;
+  const Dim after = along.pad_after - (along.size - end) * along.dilation;
+  if (first >= end || before < 0 || after < 0) return 0;
+  along.size = end - first;
+  along.pad_before = before;
+  along.pad_after = after;
+  return first;
+}
+
 class OneDnnConvolution : public OneDnnKernel {
  public:
   explicit OneDnnConvolution(const Node& node) {
-    const Convolution shape(node);
-    const auto& [down, across] = shape.sweeps;
+    Convolution shape(node);
+    auto& [down, across] = shape.sweeps;
     Shape weight_shape{shape.filters / shape.groups, shape.channels / shape.groups, down.size,
                        across.size};
     if (shape.groups > 1) weight_shape.insert(0, shape.groups);
+
+    const memory::desc whole_weight = describe(Layout::contiguous(DType::Float32, weight_shape));
+    memory::dims taps = whole_weight.get_dims();
+    memory::dims first_tap(taps.size(), 0);
+    for (std::size_t axis = taps.size() - 2; Sweep& along : shape.sweeps) {
+      first_tap[axis] = drop_idle_taps(along);
+      taps[axis++] = along.size;
+    }
+
+    // oneDNN multiplies the pixels of one image at a time, so single pixels go in as one row.
+    const auto is_point = [](const Sweep& along) {
+      return along.input == 1 && along.size == 1 && along.pad_before + along.pad_after == 0;
+    };
+    if (is_point(down) && is_point(across)) {
+      across.input = across.output = std::exchange(shape.batch, 1);
+      across.stride = down.stride = 1;
+    }
 
     // Naming nhwc, and not `any`, is what selects the brgemm kernels in training.
     const auto image = [&](Dim channels, Dim height, Dim width) {
@@ -22,11 +55,9 @@ class OneDnnConvolution : public OneDnnKernel {
     };
     const Array input{image(shape.channels, down.input, across.input), shape.input_operand};
     const Array output{image(shape.filters, down.output, across.output), shape.output_operand};
-    const Array weight{describe(Layout::contiguous(DType::Float32, weight_shape)),
-                       shape.weight_operand};
+    const Array weight{whole_weight.submemory_desc(taps, first_tap), shape.weight_operand};
     const Array bias{describe(Layout::contiguous(DType::Float32, {shape.filters})), 2};
-    const memory::desc any_weight(weight.description.get_dims(), memory::data_type::f32,
-                                  memory::format_tag::any);
+    const memory::desc any_weight(taps, memory::data_type::f32, memory::format_tag::any);
     const memory::dims strides{down.stride, across.stride};
     const memory::dims gaps{down.dilation - 1, across.dilation - 1};
     const memory::dims before{down.pad_before, across.pad_before};
@@ -61,7 +92,15 @@ class OneDnnConvolution : public OneDnnKernel {
           backward,
           {{DNNL_ARG_SRC, input}, {DNNL_ARG_DIFF_DST, output}, {DNNL_ARG_DIFF_WEIGHTS, gradient}});
       append_reorder(gradient, weight);
+      if (taps != whole_weight.get_dims()) cleared_ = element_count(weight_shape);
     }
+  }
+
+  void run(const Arguments& arguments) const override {
+    parallel_for(cleared_, 1, [&](Dim begin, Dim end, int) {
+      std::fill(arguments.output<float>(0) + begin, arguments.output<float>(0) + end, 0.0F);
+    });
+    OneDnnKernel::run(arguments);
   }
 
  private:
@@ -71,6 +110,9 @@ class OneDnnConvolution : public OneDnnKernel {
     append_reorder(weight, result);
     return result;
   }
+
+  /// The elements of the weight's gradient, if oneDNN leaves those of idle taps unwritten.
+  Dim cleared_ = 0;
 };
 
 }  // namespace

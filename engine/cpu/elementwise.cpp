@@ -13,19 +13,39 @@ namespace {
 
 constexpr std::int64_t kTile = 1024;
 
+/// The number of elements after which a walk over this layout repeats itself.
+std::int64_t period_of(const Layout& ordered) {
+  std::int64_t period = ordered.count();
+  for (std::size_t axis = 0; axis < ordered.rank(); ++axis) {
+    if (ordered.shape[axis] > 1 && ordered.strides[axis] != 0) break;
+    period /= ordered.shape[axis];
+  }
+  return period;
+}
+
 class Elementwise : public Kernel {
  public:
-  explicit Elementwise(const Node& fused)
-      : count_(fused.outputs[0].layout.count()), tile_(std::min(kTile, count_)) {
+  explicit Elementwise(const Node& fused) : count_(fused.outputs[0].layout.count()) {
     const Shape& shape = fused.outputs[0].layout.shape;
     const Axes order = fused.outputs[0].layout.order();
+    const auto in_order = [&](const Layout& layout) {
+      return layout.broadcast_to(shape).permuted(order);
+    };
     const auto walk_of = [&](const Layout& layout) {
-      const Layout ordered = layout.broadcast_to(shape).permuted(order);
+      const Layout ordered = in_order(layout);
       return Walk<1>(ordered.shape, {ordered.strides});
     };
     const auto is_direct = [&](const Walk<1>& walk) {
       return walk.is_one_run() && (walk.step(0) == 1 || count_ == 1);
     };
+
+    // With whole periods in a tile, an operand with a value for each channel is loaded only once.
+    std::int64_t period = 1;
+    for (const Operand& input : fused.inputs) {
+      const std::int64_t own = period_of(in_order(input.layout));
+      if (own <= 2 * kTile) period = std::max(period, own);
+    }
+    tile_ = std::min(count_, std::max(period, kTile / period * period));
 
     std::vector<Place> values;
     for (std::size_t i = 0; i < fused.inputs.size(); ++i) {
@@ -33,7 +53,7 @@ class Elementwise : public Kernel {
       const Walk<1> walk = walk_of(fused.inputs[i].layout);
       values.push_back(is_direct(walk) ? Place{dtype, i} : new_register(dtype));
       if (is_direct(walk)) continue;
-      const bool is_constant = walk.is_one_run() && walk.step(0) == 0;
+      const bool is_constant = tile_ % period_of(in_order(fused.inputs[i].layout)) == 0;
       (is_constant ? constants_ : loads_).push_back({i, values.back(), walk});
     }
 
@@ -164,7 +184,7 @@ class Elementwise : public Kernel {
   }
 
   std::int64_t count_;
-  std::int64_t tile_;
+  std::int64_t tile_ = 0;
   std::int64_t register_bytes_ = 0;
   std::vector<Transfer> constants_;
   std::vector<Transfer> loads_;
