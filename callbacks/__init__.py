@@ -7,6 +7,7 @@ from sampan.callbacks.csv_logger import CSVLogger
 from sampan.callbacks.early_stopping import EarlyStopping
 from sampan.callbacks.history import History
 from sampan.callbacks.plateau import ReduceLROnPlateau
+from sampan.callbacks.profiler import Profiler
 from sampan.callbacks.progress import ProgBarLogger
 from sampan.callbacks.schedule import LRScheduler
 from sampan.callbacks.tensorboard import TensorBoard
@@ -21,6 +22,7 @@ __all__ = [
     "History",
     "LRScheduler",
     "ModelCheckpoint",
+    "Profiler",
     "ProgBarLogger",
     "ReduceLROnPlateau",
     "TensorBoard",

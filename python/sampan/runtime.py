@@ -5,6 +5,7 @@ from typing import Any
 
 from sampan import _engine
 from sampan.framework.switch import Switch
+from sampan.profiling.collection import profile
 
 __all__ = [
     "clear_caches",
@@ -13,6 +14,7 @@ __all__ = [
     "get_num_threads",
     "last_plan",
     "memory",
+    "profile",
     "reset_counters",
     "set_memory_limit",
     "set_num_threads",

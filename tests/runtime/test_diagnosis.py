@@ -200,3 +200,14 @@ def test_the_users_own_floating_point_error_is_left_alone():
         sampan.to_tensor(-1.0).log()
         raise FloatingPointError("mine", 2)
     assert caught.value.args == ("mine", 2)
+
+
+def test_fit_names_the_op_and_the_weight():
+    subject = Trainer(sampan.log)
+    model = sampan.Model(subject.network)
+    model.prepare(subject.optimizer, lambda outputs: outputs.mean())
+    with pytest.raises(FloatingPointError, match=r"gave NaN: log .* in layer first"):
+        model.fit([(subject.data[2:],)], verbose=0)
+    subject.network.stem.bias.set_value(np.full(3, np.inf, "float32"))
+    with pytest.raises(FloatingPointError, match=r"stem\.bias held an infinity"):
+        model.fit([(subject.data[2:],)], verbose=0)

@@ -15,6 +15,7 @@
 #include "engine/ops/random.h"
 #include "engine/ops/view.h"
 #include "engine/runtime/backend.h"
+#include "engine/runtime/profile.h"
 #include "tests/engine/support.h"
 
 namespace sampan {
@@ -83,6 +84,43 @@ struct Steps : testing::Test {
   Scoped<bool> recording{force_eager(), false};
   Tensor x = vector_of({1, 2});
 };
+
+TEST_F(Steps, AFailedStepNamesItsFirstBadOp) {
+  const Tensor weight = leaf(vector_of({0, 4}));
+  for (const bool is_eager : {false, true}) {
+    const Scoped mode(force_eager(), is_eager);
+    Step step(/*atomic=*/true);
+    const std::string message = message_of<FloatingPointError>([&] {
+      const Scoped layer(current_layer(), intern_layer_name("head"));
+      assign(x, x * 2);
+      const Tensor loss = total(sqrt(weight) * x);
+      EXPECT_EQ(numbers_in(loss), Numbers{8});
+      backward(loss);
+      require_finite_gradients(std::array{gradient_of(weight)});
+      step.finish();
+    });
+    step.abandon();
+    EXPECT_NE(message, "");
+    EXPECT_EQ(step.diagnose([](const Storage&) { return ""; }),
+              "The first bad op gave an infinity: divide (x [2], y [2]) in the backward pass of "
+              "sqrt, in layer head");
+    EXPECT_EQ(numbers_in(x), (Numbers{1, 2}));
+  }
+}
+
+TEST_F(Steps, AProfileNamesFusedNodesByTheirOpsAndKeepsFewEvents) {
+  Network network;
+  Profile profile;
+  profile.take(3);
+  network.train();
+  network.train();
+  const Profile::Findings findings = profile.take(0);
+  EXPECT_EQ(findings.events.size(), 3);
+  EXPECT_GE(findings.totals.at({"planning"}).calls, 1);
+  EXPECT_EQ(findings.totals.at({"batch_norm+relu", nullptr, Pass::Forward}).calls, 2);
+  EXPECT_EQ(findings.totals.at({"relu_grad+batch_norm_grad", nullptr, Pass::Backward}).calls, 2);
+  EXPECT_EQ(findings.totals.at({"update_parameters", nullptr, Pass::Update}).calls, 2);
+}
 
 TEST_F(Steps, ANetworkLearnsThroughOnePlan) {
   Network network;
