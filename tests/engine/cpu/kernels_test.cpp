@@ -174,6 +174,14 @@ void add_updates(Cases& cases) {
                        return concat(std::array{updates[0].parameter, updates[1].parameter}, 0);
                      }});
   }
+  cases.push_back({"clipped update", {{70001}, {3}}, [](Inputs x) {
+                     const NoGradients no_gradients;
+                     const Tensor norm = joint_norm(x);
+                     const std::vector<Update> updates{{clone(x[0]), x[0], {}, norm}};
+                     update_parameters(UpdateRule::Sgd, {.learning_rate = 100, .l1_decay = 0.01},
+                                       updates, {.norm = 1, .lowest = -0.002, .highest = 0.004});
+                     return updates[0].parameter;
+                   }});
 }
 
 /// The result, and then the gradient of each input that has one.
