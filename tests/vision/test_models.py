@@ -71,6 +71,7 @@ def test_a_dilated_bottleneck_keeps_the_size():
     [
         (lambda: models.ResNet(models.BasicBlock, 20), ValueError, "depth in .*but got 20"),
         (lambda: models.resnet18(groups=2), ValueError, "groups=2"),
+        (lambda: models.vgg11(num_classes=["cat"]), TypeError, "whole number for num_classes"),
         (
             lambda: models.mobilenet_v2(scale=0),
             ValueError,

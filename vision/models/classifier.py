@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
 from sampan import nn
@@ -35,7 +35,12 @@ class ImageClassifier(nn.Layer):
 
     def __init__(self, num_classes: int) -> None:
         super().__init__()
-        self.num_classes = operator.index(num_classes)
+        if not isinstance(num_classes, Integral):
+            raise TypeError(
+                f"{type(self).__name__}: expected a whole number for num_classes, but got "
+                f"{num_classes!r}"
+            )
+        self.num_classes = int(num_classes)
         self._labelled: tuple[nn.Layer | None, Sequence[str] | None] = None, None
 
     def _head_slot(self) -> tuple[nn.Layer, str]:

@@ -43,7 +43,8 @@ def build(
     try:
         layout.load(with_head)
     except ValueError as error:
-        advice = ". For weights without a head, pass num_classes" * (with_head and not classes)
+        is_headless = with_head and classes is None
+        advice = ". For weights without a head, pass num_classes" if is_headless else ""
         raise ValueError(f"{name}: {path} does not fit the network: {error}{advice}") from None
     network.preprocess, network.augment = recipe.preprocess(), recipe.augment()
     network.labels = recipe.labels(network.num_classes) if with_head else None

@@ -65,11 +65,11 @@ def _from_hub(name: str, source: str) -> tuple[Path, Recipe]:
             return Path(hf_hub_download(repository, file, revision=revision or None))
         # The client's errors have no common base, and differ between its versions.
         except Exception as error:
-            other = "; or pretrained='paddle' fetches Paddle's" * (name in catalogue.PADDLE_MD5)
+            other = " Or use pretrained='paddle'." if name in catalogue.PADDLE_MD5 else ""
             raise OSError(
                 f"{name}: could not download {file} of {source} from the Hugging Face hub. Check "
                 f"the name, or get {_WEIGHTS} and the .json files from https://huggingface.co/"
-                f"{repository} by other means and pass their folder as pretrained={other}.\n"
+                f"{repository} by other means and pass pretrained='their/folder'.{other}\n"
                 f"The cause: {error}"
             ) from error
 
