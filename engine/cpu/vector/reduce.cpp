@@ -23,7 +23,8 @@ class Reduce : public Kernel {
   explicit Reduce(const Node& node) {
     for (Fold fold : folds_of(node)) {
       do {
-        const Dim chunk = fold.inner == 1 ? 8192 : 256;
+        // Each lane adds as few terms with short vectors as with long ones.
+        const Dim chunk = fold.inner == 1 ? 512 * P::kLanes : 256;
         const Dim chunks = std::max<Dim>(ceil_divide(fold.length, chunk), 1);
         passes_.push_back({fold, chunk, chunks});
         fold.length = chunks;
