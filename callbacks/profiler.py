@@ -1,4 +1,4 @@
-"""Where the time of `fit` goes."""
+"""Where a model's time goes."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from sampan.profiling.collection import profile
 
 
 class Profiler(Callback):
-    """Times `fit` or `evaluate` by layer and by op, and shows tables at the end unless `verbose=0`.
+    """Times `fit`, `evaluate` or `predict` by layer and by op. It shows tables unless `verbose=0`.
 
     `report` is the last call's `sampan.runtime.profile`. `trace` names a file for the timeline of
     `trace_batches` batches, which follow `warmup` others.
@@ -60,6 +60,10 @@ class Profiler(Callback):
                 self.report._collect()
                 self.report._is_evaluating = False
 
+    def around_predict(self) -> contextlib.AbstractContextManager[None]:
+        """Treat a prediction as an evaluation."""
+        return self.around_eval()
+
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         """Keep the ops since the last batch, which were not the loader's."""
         self.report._collect()
@@ -73,8 +77,8 @@ class Profiler(Callback):
             earlier, self._data_seconds = self._data_seconds, self.model.progress.data_seconds
             report._add_wait(self._data_seconds - earlier, self._last_hook)
             report._end_batch(self._last_hook)
-        elif hook == "on_eval_batch_begin":
+        elif hook.endswith("_begin"):
             self._last_hook = report._end_wait(self._last_hook)
-        elif hook == "on_eval_batch_end":
+        else:
             self._last_hook = report._end_batch(self._last_hook)
         return False

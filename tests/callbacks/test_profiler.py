@@ -49,7 +49,7 @@ def test_a_fit_is_reported_with_evaluation_apart_and_trains_the_same(tmp_path, c
         assert twin.report.ops == report.ops
 
 
-@pytest.mark.parametrize("method", ["fit", "evaluate"])
+@pytest.mark.parametrize("method", ["fit", "evaluate", "predict"])
 def test_slow_data_gets_the_verdict_at_each_call(method, capsys):
     model, profiler = prepared(), Profiler()
     for _ in range(2):
