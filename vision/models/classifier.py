@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
 from sampan import nn
@@ -35,7 +34,7 @@ class ImageClassifier(nn.Layer):
 
     def __init__(self, num_classes: int) -> None:
         super().__init__()
-        if not isinstance(num_classes, Integral):
+        if not hasattr(num_classes, "__index__"):
             raise TypeError(
                 f"{type(self).__name__}: expected a whole number for num_classes, but got "
                 f"{num_classes!r}"
