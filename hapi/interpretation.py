@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import heapq
 import math
 import numbers
@@ -150,7 +149,7 @@ class Interpretation:
         self, model: Model, batches: Any, dataset: Any, verdicts: Verdicts
     ) -> tuple[dict[Any, float], bool]:
         """Return the loss by index, and whether the indices are the dataset's."""
-        split = model._splitter.for_loss(model.loss)
+        split = model._splitter.for_loss(model.loss, [m.output for m in model._steps.measures])
         losses: dict[Any, float] = {}
         indices = None
         for items, indices in _with_indices(batches):
@@ -219,9 +218,11 @@ class Interpretation:
         tiles = []
         for sample, (*_, own) in zip(worst, sorted(self._kept, reverse=True), strict=False):
             is_wrong = sample.confidence is not None and sample.label != sample.prediction
+            source = os.path.basename(sample.path) if sample.path else f"sample {sample.index}"
+            note = f"loss {sample.loss:.3g}\n{source}"
             for tile in own:
-                caption = "\n".join(_caption(sample, tile.caption))
-                tiles.append(dataclasses.replace(tile, caption=caption, is_wrong=is_wrong))
+                caption = tile.caption or _caption(sample)
+                tiles.append(Tile(tile.pixels, caption, is_wrong, tile.mask, note=note))
         return draw_tiles(tiles, self.classes, columns)
 
     def confusion_matrix(self) -> NDArray[np.int64]:
@@ -252,13 +253,7 @@ class Interpretation:
         return pandas.DataFrame(self.samples).set_index("index")
 
 
-def _caption(sample: Sample, title: str) -> Iterator[str]:
-    if title:
-        yield title
-    elif sample.confidence is not None:
-        yield f"{sample.prediction} {sample.confidence:.0%}"
-        yield f"true: {sample.label}"
-    elif sample.label is not None:
-        yield f"{sample.prediction:.4g}, true: {sample.label:.4g}"
-    yield f"loss {sample.loss:.3g}"
-    yield os.path.basename(sample.path) if sample.path else f"sample {sample.index}"
+def _caption(sample: Sample) -> str:
+    if sample.confidence is not None:
+        return f"{sample.prediction} {sample.confidence:.0%}\ntrue: {sample.label}"
+    return "" if sample.label is None else f"{sample.prediction:.4g}\ntrue: {sample.label:.4g}"

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,14 @@ def example_of(owner: str, net: Layer, size: Any, dtypes: Any) -> Any:
         if isinstance(dtypes, list | tuple) and len(dtypes) == 1:
             dtypes = dtypes[0]
         if not isinstance(size, InputSpec):
+            shape = list(size) if isinstance(size, list | tuple) else [size]
+            if size is None or not shape or not all(isinstance(n, Integral | None) for n in shape):
+                raise TypeError(
+                    f"{owner}: expected a shape such as (1, 3, 224, 224) as input_size, "
+                    f"but got {size!r:.80}"
+                )
             floats = (p.dtype for p in net.parameters() if p.is_floating_point())
-            size = InputSpec(list(size) if isinstance(size, Iterable) else [size], next(floats, None))
+            size = InputSpec(shape, next(floats, None))
         if size.shape.count(-1) > 1:
             raise ValueError(f"{owner}: only the batch size may be left open, not {size.shape}")
         return zeros([1 if n == -1 else n for n in size.shape], dtypes or size.dtype)

@@ -28,7 +28,13 @@ def dense_classes(scores: Array, labels: Array) -> tuple[Array, Array, int] | No
     axis = 1 if scores.ndim > 3 else scores.ndim - 1
     if scores.ndim < 3 or labels.size * scores.shape[axis] != scores.size:
         return None
-    if scores.shape[axis] == 1 or labels.dtype.kind == "f":
+    if scores.shape[axis] == 1:
+        decisions = scores.squeeze(axis) > (0.5 if are_probabilities(scores.ravel()) else 0)
+        is_binary = np.isin(labels, (0, 1, 255)).all()
+        return (
+            (labels.reshape(decisions.shape).astype(int), decisions * 1, 2) if is_binary else None
+        )
+    if labels.dtype.kind == "f":
         return None
     predictions = scores.argmax(axis)
     return labels.reshape(predictions.shape), predictions, scores.shape[axis]
@@ -48,6 +54,7 @@ class Verdicts:
         if (dense := dense_classes(scores, labels)) is not None:
             self._dense = _count(*dense) + (0 if self._dense is None else self._dense)
         if scores.ndim > 2:
+            self._are_classes &= dense is not None
             return
         scores, labels = scores.reshape(len(scores), -1), labels.reshape(len(scores), -1)
         self._width = scores.shape[1]
@@ -83,5 +90,5 @@ class Verdicts:
     def matrix(self) -> Array | None:
         """The confusion matrix, if the task has classes."""
         if "confidence" not in (columns := self.columns()):
-            return self._dense
+            return self._dense if self._are_classes else None
         return _count(columns["label"], columns["prediction"], max(self._width, 2))

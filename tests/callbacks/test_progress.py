@@ -78,6 +78,17 @@ def test_verbose_3_tells_waiting_from_working(capsys, clock, method):
     assert expected in capsys.readouterr().out
 
 
+def test_a_run_resumed_inside_an_epoch_counts_on_past_its_evaluations(capsys, tmp_path):
+    options = {"batch_size": 5, "save_dir": tmp_path, "checkpoint_every": 1, "eval_every": 4}
+    with pytest.raises(ZeroDivisionError):
+        prepared().fit(DATA, DATA, **options, callbacks=Act(lambda step: 1 / (step - 6)), verbose=0)
+    prepared().fit(DATA, DATA, **options, log_freq=7, resume=True)
+    lines = [line.partition(" - loss")[0] for line in capsys.readouterr().out.splitlines()]
+    evaluation = ["Eval - step 7/10", "Eval - step 10/10"]
+    expected = ["Epoch 1/1 - step 7/10", *evaluation, "Epoch 1/1 - step 10/10", *evaluation]
+    assert [line for line in lines if " - step " in line] == expected
+
+
 def test_an_error_leaves_its_place_and_the_logger_fit_for_use(capsys):
     model, logger = prepared(), ProgBarLogger()
     with pytest.raises(ZeroDivisionError):

@@ -56,6 +56,11 @@ def test_a_batch_is_shown_in_its_order(batch):
     np.testing.assert_allclose(pixels, 255 * IMAGES[:3].transpose(0, 2, 3, 1), atol=0.51)
 
 
+def test_a_single_sample_is_not_taken_for_three_grey_images():
+    assert [name for name, _ in tiles_of(paddle.show_batch((IMAGES[0], 7)))] == ["7"]
+    assert len(paddle.show_batch((IMAGES[0], np.arange(3))).axes) == 3
+
+
 def test_mixed_labels_show_their_shares():
     figure = paddle.show_batch((IMAGES[:1], np.array([[0.3, 0, 0.7]])), classes="abc")
     assert figure.axes[0].get_title() == "c 70%\na 30%"

@@ -60,6 +60,12 @@ def test_points_lie_where_the_axis_says(losses):
     assert heights[0] < heights[1] == pytest.approx((heights[0] + heights[2]) / 2, abs=0.11)
 
 
+def test_a_noisy_curve_gets_its_trend():
+    noisy, trend = chart_of([(n, 2 + n % 2) for n in range(80)]).iterfind("{*}polyline")
+    heights = [{p.split(",")[1] for p in line.get("points").split()} for line in (noisy, trend)]
+    assert list(map(float, heights[1])) == [pytest.approx(sum(map(float, heights[0])) / 2)]
+
+
 @pytest.mark.parametrize("losses", [[0, 0], [5, 5], [1, math.nan, math.inf, 2], [1e-40, 1e38]])
 def test_any_losses_stay_inside_the_chart(losses):
     points = chart_of(list(enumerate(losses))).find("{*}polyline").get("points").split()

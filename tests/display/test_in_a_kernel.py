@@ -36,6 +36,14 @@ print(*(f'{n:.4f}' for n in model.history['eval_loss']), 'matplotlib' in sys.mod
 try: prepared().fit(data, batch_size=10, epochs=3, callbacks=stop(KeyboardInterrupt()))
 except KeyboardInterrupt: pass
 """,
+    "signalled in evaluation": """
+import signal
+class Press(sampan.callbacks.Callback):
+    def on_eval_batch_end(self, step, logs=None):
+        if self.model.progress.updates == 8 and step == 1: signal.raise_signal(signal.SIGINT)
+try: prepared().fit(data, data, 10, epochs=3, eval_every=4, callbacks=Press())
+except KeyboardInterrupt: pass
+""",
     "redirected": """
 import contextlib, io
 with contextlib.redirect_stdout(io.StringIO()) as file: prepared().fit(data, batch_size=10)
@@ -87,7 +95,12 @@ def test_evaluate_and_predict_end_with_a_full_bar(cells):
 
 
 @pytest.mark.parametrize(
-    ("name", "ending"), [("failed", "Failed with OSError"), ("interrupted", "Interrupted")]
+    ("name", "ending"),
+    [
+        ("failed", "Failed with OSError"),
+        ("interrupted", "Interrupted"),
+        ("signalled in evaluation", "Interrupted"),
+    ],
 )
 def test_the_final_state_is_shown_after_an_error(cells, name, ending):
     status, _, _, *rows = cells[name].outputs[0].data["text/plain"].splitlines()

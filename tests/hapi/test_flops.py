@@ -47,6 +47,8 @@ def test_a_layer_with_weights_and_no_rule_is_named_until_it_gets_one(capsys):
 
 @pytest.mark.slow
 def test_the_counts_are_paddles():
-    expected = run_in_peer("paddle", f"import paddle{NETWORKS}results['counts'] = np.array(counts)")
+    # Paddle's own `int` of a [1] tensor fails with the current NumPy.
+    setup = "import paddle; paddle.Tensor.__int__ = lambda tensor: int(tensor.item())"
+    expected = run_in_peer("paddle", f"{setup}{NETWORKS}results['counts'] = np.array(counts)")
     exec(NETWORKS, names := {"paddle": paddle})
     assert names["counts"] == expected["counts"].tolist()

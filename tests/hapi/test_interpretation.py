@@ -131,6 +131,17 @@ def test_segmentation_counts_pixels_and_draws_both_masks():
     np.testing.assert_array_equal(overlay[..., 3] > 0, predicted[report.worst(1)[0].index] > 0)
 
 
+def test_one_channel_segments_into_two_classes():
+    images = np.random.default_rng(0).standard_normal((5, 1, 6, 7), np.float32)
+    model = prepared(lambda: nn.Conv2D(1, 1, 3, padding=1), nn.MSELoss())
+    report = Interpretation(model, (images, (images > 1).astype(np.float32)))
+    predicted = model.network(paddle.to_tensor(images)).numpy() > 0
+    expected = confusion_matrix((images > 1).ravel(), predicted.ravel())
+    np.testing.assert_array_equal(report.confusion_matrix(), expected)
+    with pytest.raises(ValueError, match="one class each"):
+        Interpretation(model, (images, images)).confusion_matrix()
+
+
 def test_mistakes_are_named():
     with pytest.raises(RuntimeError, match="Model.prepare"):
         Interpretation(paddle.Model(nn.Linear(6, 4)), (FEATURES, LABELS))

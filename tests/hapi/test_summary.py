@@ -38,6 +38,11 @@ def test_a_bad_size_is_named(size, message):
         prepared().summary(size)
 
 
+def test_an_example_in_the_place_of_a_size_is_refused():
+    with pytest.raises(TypeError, match="expected a shape"):
+        prepared().summary(np.zeros((1, 6)))
+
+
 class Pairs(nn.Layer):
     def __init__(self):
         super().__init__()

@@ -35,9 +35,19 @@ def _fields(value: Any) -> list[Any]:
     return [value.numpy() if isinstance(value, Tensor) else np.asarray(value)]
 
 
+def _is_one_sample(fields: list[Any]) -> bool:
+    """Three grey images and three labels are a batch, but a colour image and its label are not."""
+    if not fields or not is_image(shape := fields[0].shape):
+        return False
+    if len(fields) == 1:
+        return len(shape) == 3 and 3 in (shape[0], shape[2])
+    return bool(fields[1].shape[:1] != shape[:1])
+
+
 def _rows(batch: Any, count: int) -> list[list[Any]]:
-    fields = [field for field in _fields(batch) if field.ndim]
-    if not fields:
+    if _is_one_sample(everything := _fields(batch)):
+        return [everything]
+    if not (fields := [field for field in everything if field.ndim]):
         raise TypeError(
             f"show_batch: expected a Dataset, a DataLoader or a batch, but got {batch!r:.80}"
         )
@@ -85,7 +95,7 @@ def _caption(label: NDArray[Any], classes: Sequence[Any] | None) -> str:
     # One-hot, mixed or several labels.
     chosen = [n for n in np.argsort(-label.astype(float), kind="stable")[:3] if label[n] >= 0.05]
     return "\n".join(
-        class_name(classes, n) + f" {label[n]:.0%}" * int(label[n] < 1) for n in chosen
+        class_name(classes, n) + f" {label[n]:.0%}" * int(label[n] < 0.995) for n in chosen
     )
 
 

@@ -19,9 +19,17 @@ def spans_decades(values: Sequence[float]) -> bool:
     return bool(values) and 0 < 30 * min(values) < max(values)
 
 
+def trend_of(curve: Points) -> Points:
+    """The means of 20 to 40 stretches of a curve that is long enough to be noisy, or else none."""
+    if (size := math.ceil(len(curve) / 40)) < 2:
+        return []
+    stretches = (zip(*curve[n : n + size], strict=True) for n in range(0, len(curve), size))
+    return [(sum(xs) / len(xs), sum(ys) / len(ys)) for xs, ys in stretches]
+
+
 def _round_ticks(low: float, high: float, least_step: float = 0) -> list[float]:
-    """Three to six round numbers from `low` to `high`."""
-    rough = max((high - low) / 5.5, least_step)
+    """A few round numbers from `low` to `high`."""
+    rough = max((high - low) / 7, least_step)
     unit = 10.0 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
     return [step * index for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
@@ -53,6 +61,11 @@ def loss_chart(training: Points, evaluation: Points) -> str:
     def text(x: float, y: float, words: str, anchor: str = "middle", colour: str = GREY) -> str:
         return f'<text x="{x}" y="{y:g}" text-anchor="{anchor}" fill="{colour}">{words}</text>'
 
+    def line(points: Points, colour: str, is_faint: bool = False) -> str:
+        spots = " ".join(f"{across(updates):g},{down(loss):g}" for updates, loss in points)
+        weight = 'opacity=".35"' if is_faint else 'stroke-width="1.8" stroke-linejoin="round"'
+        return f'<polyline points="{spots}" fill="none" stroke="{colour}" {weight}/>'
+
     ticks = _round_ticks(low, high, is_log)
     if is_log:
         steps = (1, 3) if len(ticks) < 4 else (1,)
@@ -67,13 +80,11 @@ def loss_chart(training: Points, evaluation: Points) -> str:
         label = f"{tick / 1000:,g}k" if tick and end >= 10_000 else f"{tick:g}"
         parts.append(text(across(tick), _BOTTOM + 15, label))
     for position, (name, colour, points) in enumerate(series):
-        spots = [(across(updates), down(loss)) for updates, loss in points]
-        line = " ".join(f"{x:g},{y:g}" for x, y in spots)
-        parts.append(
-            f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="1.5" '
-            'stroke-linejoin="round"/>'
-        )
-        if len(spots) <= (1 if name == "loss" else _MOST_MARKERS):
+        trend = trend_of(points) if name == "loss" else []
+        parts.append(line(points, colour, is_faint=bool(trend)))
+        parts += [line(trend, colour)] if trend else []
+        if len(points) <= (1 if name == "loss" else _MOST_MARKERS):
+            spots = [(across(updates), down(loss)) for updates, loss in points]
             parts += [f'<circle cx="{x}" cy="{y}" r="3" fill="{colour}"/>' for x, y in spots]
         left = _LEFT + 64 * position
         parts.append(f'<path d="M{left} 10h14" stroke="{colour}" stroke-width="2.5"/>')

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sampan.display.history import Rows, changing_rates, series, value_names
-from sampan.display.loss_chart import Points, spans_decades
+from sampan.display.loss_chart import Points, spans_decades, trend_of
 from sampan.display.output import BLUE, GREY, ORANGE, printable
 
 if TYPE_CHECKING:
@@ -65,10 +65,12 @@ def plot_history(rows: Rows, curve: Points, names: str | Sequence[str] | None = 
         axes = picture.add_subplot(lines, columns, position)
         own = curve if name == "loss" and curve else series(rows, name)
         evaluated = series(rows, f"eval_{name}")
-        for label, points in (("train", own), ("eval", evaluated)):
+        if trend := trend_of(curve) if name == "loss" else []:
+            axes.plot(*zip(*curve, strict=True), c=BLUE, alpha=0.35, linewidth=1)
+        for label, points in (("train", trend or own), ("eval", evaluated)):
             if points:
                 colour = ORANGE if label == "eval" or name.startswith("eval_") else BLUE
-                marker = "o" if len(points) <= _MOST_MARKERS else ""
+                marker = "o" if len(points) <= _MOST_MARKERS and points is not trend else ""
                 axes.plot(*zip(*points, strict=True), c=colour, label=label, marker=marker, ms=4)
         if evaluated:
             axes.legend(frameon=False)

@@ -204,7 +204,8 @@ class _Notebook(Screen):
         if ending and rows and not self.passes:
             # The table's last row has the rest.
             readings = [text for text in readings if text.startswith(("avg_", "ips: "))]
-        page = _bar_html(title, words, readings, share, colour)
+        # An empty line keeps the table from jumping between epochs.
+        page = _bar_html(title, words, readings or [""] * (not ending), share, colour)
         text = " - ".join([title, *words, *readings])
         if run is not None:
             page += history_html(rows, curve, unfolds=bool(ending))
@@ -224,7 +225,7 @@ def _bar_html(
     return (
         f"<div>{bar * (share is not None)}<b>{title}</b>"
         f"<span style='color:{GREY}'>{escaped(' · '.join(['', *words]))}</span></div>"
-        f"<div>{' &emsp;'.join(map(escaped, readings))}</div>"
+        f"<div>{''.join(f'{escaped(text)}&emsp; ' for text in readings)}</div>"
     )
 
 

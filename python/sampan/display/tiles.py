@@ -29,6 +29,8 @@ class Tile:
     is_wrong: bool = False
     mask: NDArray[Any] | None = None
     boxes: Sequence[tuple[int, Sequence[float]]] = ()
+    # Small print below the image.
+    note: str = ""
 
 
 def class_name(classes: Sequence[Any] | None, label: int) -> str:
@@ -77,6 +79,10 @@ def _colours(labels: NDArray[Any]) -> NDArray[Any]:
     return colours
 
 
+def _fitted(text: str, width: int) -> str:
+    return "\n".join(shortened(line, width) for line in text.splitlines())
+
+
 def draw_tiles(tiles: Sequence[Tile], classes: Sequence[Any] | None, columns: int) -> Figure:
     """Draw `tiles` in rows of `columns`."""
     from matplotlib.patches import Patch, Rectangle
@@ -89,15 +95,18 @@ def draw_tiles(tiles: Sequence[Tile], classes: Sequence[Any] | None, columns: in
     rows = math.ceil(len(tiles) / columns)
     side = min(max(9.6 / columns, 1.2), 2.4)
     aspect = np.clip(max(tile.pixels.shape[0] / tile.pixels.shape[1] for tile in tiles), 0.3, 1.3)
-    caption = 0.17 * max(len(tile.caption.splitlines()) for tile in tiles)
+    caption = 0.2 * max(len(f"{tile.caption}\n{tile.note}".strip().split("\n")) for tile in tiles)
     height = rows * (side * aspect + caption) + 0.25 * math.ceil(len(masked) / columns)
     picture = Picture(side * columns, height)
     for position, tile in enumerate(tiles, 1):
         axes = picture.add_subplot(rows, columns, position)
         axes.set_axis_off()
         axes.imshow(tile.pixels)
-        lines = [shortened(line, round(13 * side)) for line in tile.caption.splitlines()]
-        axes.set_title("\n".join(lines), size=9, pad=3, color=RED if tile.is_wrong else GREY)
+        title = _fitted(tile.caption, round(13 * side))
+        axes.set_title(title, size=9, pad=3, color=RED if tile.is_wrong else GREY)
+        if tile.note:
+            note = _fitted(tile.note, round(13 * side))
+            axes.text(0.5, -0.03, note, size=8, ha="center", va="top", transform=axes.transAxes)
         if tile.mask is not None:
             axes.imshow(_colours(tile.mask), interpolation="nearest")
         for label, (left, top, right, bottom) in tile.boxes:
