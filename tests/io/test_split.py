@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import sampan
-from sampan.io import Subset, random_split
+from sampan.io import Dataset, Subset, random_split
 
 LABELS = np.repeat([0, 1, 2], [70, 20, 10])
 
@@ -102,3 +102,21 @@ def test_a_class_that_a_part_lacks_is_warned_of():
 def test_bad_arguments_are_refused(lengths, options, message):
     with pytest.raises(ValueError, match=message):
         random_split(range(10), lengths, **options)
+
+
+def test_each_part_may_have_its_own_transform():
+    class Numbers(Dataset):
+        transform = abs
+
+        def __len__(self):
+            return 10
+
+        def __getitem__(self, index):
+            return self.transform(index)
+
+    whole = Numbers()
+    first, second = random_split(Subset(whole, range(9)), [5, 4], transforms=[str, float])
+    assert list(first) == list(map(str, first.indices)) and list(second) == second.indices
+    assert whole.transform is abs
+    with pytest.raises(TypeError, match="no `transform`"):
+        random_split([1, 2], [1, 1], transforms=[str, str])

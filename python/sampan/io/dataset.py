@@ -118,8 +118,8 @@ class Subset(Dataset):
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "transform" and type(self) is Subset:
             raise AttributeError(
-                "Subset: the transform is its dataset's; for another, make a second dataset and "
-                "take Subset(second, subset.indices)"
+                "Subset: the transform is its dataset's; give each part its own with "
+                "random_split(..., transforms=[...]), or take Subset(second, subset.indices)"
             )
         super().__setattr__(name, value)
 

@@ -1,9 +1,10 @@
 """Dividing a dataset into parts for training, validation and testing."""
 
+import copy
 import math
 import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ def random_split(
     stratify: ArrayLike | bool | None = None,
     groups: ArrayLike | None = None,
     shuffle: bool = True,
+    transforms: Sequence[Callable[..., Any] | None] | None = None,
 ) -> list[Subset]:
     """Disjoint subsets that cover `dataset`. `lengths` are counts, or fractions that add up to 1.
 
@@ -30,9 +32,17 @@ def random_split(
     its share of every class. `groups` has a value for each sample, such as its patient, and a group
     is never divided, so sizes are approximate. `shuffle=False` cuts in order, as for a time series.
     `generator`, a seed or a NumPy generator, fixes the parts; without one, `sampan.seed` does.
+    `transforms` has one for each part, in place of the dataset's own `transform`.
     """
     check_indexable("random_split", dataset)
     sizes = _sizes(lengths, len(dataset))
+    sources = [dataset] * len(sizes)
+    if transforms is not None:
+        if not isinstance(transforms, list | tuple) or len(transforms) != len(sizes):
+            raise ValueError(
+                f"random_split: expected a list of {len(sizes)} transforms, one a part"
+            )
+        sources = [_with_transform(dataset, transform) for transform in transforms]
     if not shuffle and generator is not None:
         raise ValueError("random_split: shuffle=False draws nothing, but got a generator")
     is_stratified = stratify is not None and stratify is not False
@@ -71,7 +81,18 @@ def random_split(
                 f"{len(names)} classes, such as {absent[:10]}",
                 stacklevel=2,
             )
-    return [Subset(dataset, part.tolist()) for part in parts]
+    return [Subset(source, part.tolist()) for source, part in zip(sources, parts, strict=True)]
+
+
+def _with_transform(dataset: Any, transform: Callable[..., Any] | None) -> Any:
+    twin = copy.copy(dataset)
+    if isinstance(dataset, Subset) and not hasattr(dataset, "transform"):
+        twin.dataset = _with_transform(dataset.dataset, transform)
+    elif hasattr(dataset, "transform"):
+        twin.transform = transform
+    else:
+        raise TypeError(f"random_split: {type(dataset).__name__} has no `transform` to replace")
+    return twin
 
 
 def _sizes(lengths: Sequence[float], total: int) -> NDArray[np.int64]:
