@@ -11,7 +11,7 @@ class History:
 
     A row has `epoch`, the `updates` so far, `loss` (the sum of the losses), each named loss and
     metric, `lr`, the `seconds` since the row before, and after `eval_` the evaluation's values.
-    `curve` has up to 500 pairs of a number of updates and the mean loss just before it.
+    `curve` has at most 501 pairs of a number of updates and the mean loss just before it.
     """
 
     def __init__(self, planned_updates: int | None = None) -> None:
@@ -59,11 +59,11 @@ class History:
         return updates % self._spacing == 0
 
     def _add_point(self, updates: int, loss: float) -> None:
-        if len(self.curve) == _MOST_POINTS:
+        self.curve.append((updates, loss))
+        if len(self.curve) == _MOST_POINTS + 2:
             pairs = zip(self.curve[::2], self.curve[1::2], strict=True)
             self.curve[:] = [(later[0], (first[1] + later[1]) / 2) for first, later in pairs]
             self._spacing *= 2
-        self.curve.append((updates, loss))
 
     def _state(self) -> dict[str, Any]:
         rows = [dict(row) for row in self.rows]

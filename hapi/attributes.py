@@ -65,6 +65,7 @@ class Attributes:
         self._owners = {key: owner for key, owner in owners.items() if hasattr(owner, "__dict__")}
         self._ignored = _NOT_STATE.union(ignored)
         self._first = {(key, name): (value, mark) for key, name, value, mark in self._plain()}
+        self._names = {key: set(vars(owner)) for key, owner in self._owners.items()}
 
     def _plain(self) -> Iterator[tuple[str, str, Any, Any]]:
         for key, owner in self._owners.items():
@@ -86,6 +87,12 @@ class Attributes:
         for key, entries in values.items():
             for name in entries:
                 self._first[key, name] = self._first.get((key, name), (None,))[0], None
+
+    def delete_new(self) -> None:
+        """Delete those that did not exist at first."""
+        for key, name, _, _ in list(self._plain()):
+            if name not in self._names[key]:
+                del vars(self._owners[key])[name]
 
     def restore(self, values: Values) -> None:
         """Take back what `values` gave."""

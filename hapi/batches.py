@@ -25,6 +25,15 @@ from sampan.tensor.tensor import Tensor
 _ARRAYS = (np.ndarray, Tensor)
 
 
+def _is_arrays(data: Any) -> bool:
+    return isinstance(data, tuple) and any(hasattr(part, "__array__") for part in data)
+
+
+def is_batched(data: Any) -> bool:
+    """Return whether the data yields batches, and not samples."""
+    return isinstance(data, Iterable) and not isinstance(data, Dataset) and not _is_arrays(data)
+
+
 def as_batches(data: Any, network: Layer, **options: Any) -> Iterable[Any]:
     """Put a dataset, or a tuple of arrays, in a DataLoader. Anything else yields batches."""
     if isinstance(data, (*_ARRAYS, Mapping, str)) or data is None or hasattr(data, "iloc"):
@@ -32,16 +41,17 @@ def as_batches(data: Any, network: Layer, **options: Any) -> Iterable[Any]:
             "expected a Dataset such as a TensorDataset, a DataLoader, a list of batches or one "
             f"tuple of arrays such as (x, y), but got {type(data).__name__}"
         )
-    if isinstance(data, tuple) and any(hasattr(part, "__array__") for part in data):
+    if _is_arrays(data):
         data = TensorDataset(_columns(data, network))
     if isinstance(data, IterableDataset):
         # `fit` asks for shuffling by default, but a stream has only its own order.
         return DataLoader(data, **{**options, "shuffle": False})
-    if isinstance(data, Dataset) or not isinstance(data, Iterable):
+    if not is_batched(data):
         return DataLoader(data, **options)
     if not isinstance(data, DataLoader):
         _require_batches(data, options)
-    return data
+    batches: Iterable[Any] = data
+    return batches
 
 
 def _columns(data: tuple[Any, ...], network: Layer) -> list[Any]:

@@ -39,7 +39,7 @@ def reconcile(
     left: Mapping[str, Any],
     has_work: bool,
 ) -> dict[str, Any]:
-    """Return the settings to go on with: those `reached`, but for any that the user has changed.
+    """Return the settings that the user has changed, which take the place of those `reached`.
 
     `given` is what the program asked for last time, and is brought up to date. `left` is what an
     earlier run in this process has left in the same objects.
@@ -58,4 +58,4 @@ def reconcile(
             stacklevel=6,
         )
     given.update({name: now.get(name) for name in asked})
-    return {**reached, **{name: now.get(name) for name in changed}}
+    return {name: now.get(name) for name in changed}

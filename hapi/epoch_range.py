@@ -103,7 +103,7 @@ class train_epoch_range:
             )
         learner, (self._epoch, self._step, self._count) = saved["learner"], saved["counts"]
         self._learner.check(learner)
-        learner["settings"] = conflicts.reconcile(
+        learner["changes"] = conflicts.reconcile(
             saved["given"], learner["settings"], self._given, {}, self._epoch in self._epochs
         )
         learner["attributes"] = over_first_values(self._learner.attributes, learner["attributes"])

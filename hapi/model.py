@@ -28,6 +28,7 @@ from sampan.hapi.batches import (
     class_names,
     count_batches,
     flatten,
+    is_batched,
     require_same_classes,
     stopping_workers,
 )
@@ -43,7 +44,7 @@ from sampan.hapi.resuming import Interrupted
 from sampan.hapi.run import Progress, Run, Schedule
 from sampan.hapi.saving import load_training_state, save_training_state
 from sampan.hapi.splitting import Batch, SplitItems, Splitter
-from sampan.hapi.steps import Outcome, Steps
+from sampan.hapi.steps import Outcome, Steps, releasing_memory
 from sampan.hapi.tally import Tally
 from sampan.nn import Layer
 from sampan.nn.parameter import Parameter
@@ -167,6 +168,7 @@ class Model:
         """Inside `train_step`, run backward, update with that optimizer or all, and clear."""
         self._steps.minimize(loss, optimizer)
 
+    @releasing_memory
     def fit(
         self,
         train_data: Any = None,
@@ -258,7 +260,7 @@ class Model:
         self,
         train_data: Any,
         eval_data: Any = None,
-        batch_size: int | Sequence[int] = 32,
+        batch_size: int | Sequence[int] | None = None,
         epochs: int = 3,
         *,
         head_epochs: int = 1,
@@ -273,18 +275,22 @@ class Model:
         learns at `body_rate` times that. What you have frozen stays so.
         `head` defaults to `network.head`, or else the last layer
         with parameters. The `options` are those of `fit`, so the whole run can be resumed.
+        A dataset's batches have 32 samples by default.
         """
         if "num_iters" in options:
             raise TypeError("fine_tune counts in epochs, and takes no num_iters")
         tuning = FineTuning(self, head, head_epochs, epochs, body_rate)
         chosen = [tuning, *as_list(callbacks)]
         total = head_epochs + epochs
+        if batch_size is None:
+            batch_size = [1 if is_batched(data) else 32 for data in (train_data, eval_data)]
         return self.fit(train_data, eval_data, batch_size, total, callbacks=chosen, **options)
 
+    @releasing_memory
     def lr_find(
         self,
         train_data: Any,
-        batch_size: int = 1,
+        batch_size: int | None = None,
         start_lr: float = 1e-6,
         end_lr: float = 10.0,
         num_iters: int = 100,
@@ -296,10 +302,12 @@ class Model:
         The result has the `rates`, the `losses`, a `suggestion` and `plot()`.
         """
         require_positive(num_iters=num_iters)
+        batch_size = batch_size or (1 if is_batched(train_data) else 32)
         batches = self._batches(train_data, batch_size, num_workers, shuffle=True)
         display = with_progress(None, None, verbose)
         return trials.search_rates(self, batches, start_lr, end_lr, num_iters, display)
 
+    @releasing_memory
     def evaluate(
         self,
         eval_data: Any,
@@ -323,6 +331,7 @@ class Model:
         with stopping_workers(batches):
             return self._evaluate(batches, num_iters, hooks)
 
+    @releasing_memory
     def predict(
         self,
         test_data: Any,
@@ -350,12 +359,14 @@ class Model:
         batches = self._batches(test_data, batch_size, num_workers, predicts=True)
         return self._predict(batches, batch_size, verbose, None)
 
+    @releasing_memory
     def interpret(
         self, data: Any, batch_size: int | None = None, num_workers: int = 0, pictures: int = 64
     ) -> Interpretation:
         """Classify the data once, for a confusion matrix and the worst errors."""
         return Interpretation(self, data, batch_size, num_workers, pictures)
 
+    @releasing_memory
     def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
         """Train on one batch. Return its losses or, with metrics, a pair of those and the metrics'.
 
@@ -364,11 +375,13 @@ class Model:
         self._set_mode("train")
         return self._report(self._train(SplitItems(inputs, labels), update))
 
+    @releasing_memory
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
         """Evaluate one batch. It returns what `train_batch` does, or without a loss the metrics."""
         self._set_mode("eval")
         return self._report(self._steps.evaluate(self.eval_step, SplitItems(inputs, labels)))
 
+    @releasing_memory
     def predict_batch(self, inputs: Any) -> Any:
         """Return the outputs for one batch, as a list of arrays or a dict of them."""
         self._set_mode("test")

@@ -41,6 +41,7 @@ class Progress:
     updates: int = 0
     # The time that this call of `fit` has waited for training batches.
     data_seconds: float = 0.0
+    is_out_of_time: bool = False
 
 
 @dataclasses.dataclass
@@ -86,7 +87,7 @@ class Run:
         self._signals = HeldSignals()
         self._row_start = time.monotonic()
         self._deadline = self._row_start + schedule.seconds
-        self._is_out_of_time = self._is_wrapping_up = self._has_updated = False
+        self._is_wrapping_up = self._has_updated = False
         # A checkpoint from the middle of an epoch, until that epoch has begun again.
         self._resumed: dict[str, Any] | None = None
         batches = schedule.num_iters or (self._steps or 0) * schedule.epochs
@@ -124,8 +125,14 @@ class Run:
                 if saved is not None:
                     self._restore(saved)
                     self._resumed = saved if self._stage.name == "training" else None
+                    if params["verbose"]:
+                        self._announce()
                 self._train()
         return self._history
+
+    def _announce(self) -> None:
+        state = "has finished" if self._is_done() else "resumes"
+        print(f"This run {state} after {self._progress.updates} updates.", flush=True)
 
     def _train(self) -> None:
         if self._stage.name != "between epochs":
@@ -142,7 +149,7 @@ class Run:
             self._stage.is_evaluation_due = True
             self._evaluate_if_due()
         self._hooks.call("on_train_end", logs=self._stage.logs)
-        if self._checkpoints is not None and not self._is_out_of_time:
+        if self._checkpoints is not None and not self._progress.is_out_of_time:
             self._checkpoints.finish()
 
     def _is_complete(self, progress: Progress) -> bool:
@@ -154,8 +161,8 @@ class Run:
         if self._model.stop_training or self._is_complete(self._progress):
             return True
         # Each call makes some progress, however short its time.
-        self._is_out_of_time = self._has_updated and time.monotonic() >= self._deadline
-        return self._is_out_of_time
+        self._progress.is_out_of_time = self._has_updated and time.monotonic() >= self._deadline
+        return self._progress.is_out_of_time
 
     def _epoch(self) -> None:
         """Go on to the end of the epoch, or until the run is done."""
@@ -327,13 +334,13 @@ class Run:
     def _state(self) -> dict[str, Any]:
         model = self._model
         model._keep_mode("train")
-        state = {
+        return {
             "learner": self._learner.state(),
             "adopted": model._steps.adopted,
             "given": self._given,
             "data": self._data(),
             "position": self._position.state(),
-            "progress": {**vars(self._progress), "data_seconds": 0.0},
+            "progress": {**vars(self._progress), "data_seconds": 0.0, "is_out_of_time": False},
             "stage": dict(vars(self._stage)),
             "row_seconds": time.monotonic() - self._row_start,
             "stop_training": bool(model.stop_training),
@@ -342,13 +349,10 @@ class Run:
             "callbacks": self._callbacks.state(),
             "random": random_states(),
         }
-        # Looking at the gradients has made tensors of their zeros.
-        model._steps.discard_gradients()
-        return state
 
     def _find_checkpoint(self, resume: bool | str) -> dict[str, Any] | None:
         """Return the state to go on from, with the user's changes. This changes nothing yet."""
-        model, checkpoints, earlier = self._model, self._checkpoints, self._model._interrupted
+        checkpoints, earlier = self._checkpoints, self._model._interrupted
         if earlier is not None and earlier.is_latest(checkpoints):
             # What the user has done to the model since the interrupt stands.
             saved = dict(earlier.state)
@@ -369,7 +373,6 @@ class Run:
         self._callbacks.check(saved["callbacks"])
         attributes = over_first_values(self._callbacks.attributes, saved["callbacks"]["attributes"])
         saved["callbacks"] = {**saved["callbacks"], "attributes": attributes}
-        model._steps.discard_gradients()
         return saved
 
     def _reconciled(self, saved: dict[str, Any]) -> dict[str, Any]:
@@ -378,7 +381,7 @@ class Run:
         learner = saved["learner"]
         self._learner.check(learner)
         has_work = not (saved["stop_training"] or self._is_complete(Progress(**saved["progress"])))
-        learner["settings"] = conflicts.reconcile(
+        learner["changes"] = conflicts.reconcile(
             saved["given"], learner["settings"], self._given, self._model._left_settings, has_work
         )
         learner["attributes"] = over_first_values(self._learner.attributes, learner["attributes"])

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sampan import _engine
 from sampan.framework.random import get_rng_state, set_rng_state
 from sampan.hapi.attributes import Attributes
 from sampan.io.randomness import NUMPY_GENERATOR
 from sampan.nn import Layer
-from sampan.nn.layer.state import match_state
 from sampan.optimizer import Optimizer
 from sampan.tensor.creation import zeros_like
 from sampan.tensor.tensor import Tensor
@@ -35,6 +33,28 @@ def set_random_states(states: dict[str, Any]) -> None:
     version, words, normal = states["python"]
     random.setstate((version, tuple(words.tolist()), normal))
     NUMPY_GENERATOR.set_state(states["numpy"])
+
+
+def gradients_of(tensors: Mapping[Any, Tensor]) -> dict[Any, Tensor | None]:
+    """Return those that exist, with None for zeros, under which momentum and decay go on acting."""
+    gradients: dict[Any, Tensor | None] = {}
+    for key, tensor in tensors.items():
+        if tensor.is_leaf and (gradient := tensor.grad) is not None:
+            gradients[key] = gradient if (gradient != 0).any() else None
+            if gradients[key] is None:
+                # Looking has made a tensor of the zeros.
+                tensor.clear_gradient()
+    return gradients
+
+
+def set_gradients(tensors: Mapping[Any, Tensor], gradients: Mapping[Any, Tensor | None]) -> None:
+    """Return to what `gradients_of` gave."""
+    for key, tensor in tensors.items():
+        if tensor.is_leaf:
+            is_zero = key in gradients and gradients[key] is None
+            tensor.grad = zeros_like(tensor) if is_zero else gradients.get(key)
+            if is_zero:
+                tensor.clear_gradient()
 
 
 def with_members(owners: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,15 +93,9 @@ class Learner:
     def state(self, every_attribute: bool = False) -> dict[str, Any]:
         """Return the state. Its tensors are not copies."""
         tensors = self._tensors()
-        gradients = {name: tensor.grad for name, tensor in tensors.items() if tensor.is_leaf}
         return {
             "weights": tensors,
-            # Zeros are not the same as none, since momentum and decay go on acting.
-            "gradients": {
-                name: gradient if (gradient != 0).any() else None
-                for name, gradient in gradients.items()
-                if gradient is not None
-            },
+            "gradients": gradients_of(tensors),
             "optimizers": {name: each.state_dict() for name, each in self._optimizers.items()},
             "settings": self.settings(),
             "attributes": self.attributes.values(every_attribute),
@@ -105,21 +119,22 @@ class Learner:
             )
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Take back what `state` gave."""
-        tensors, settings = self._tensors(), state["settings"]
+        """Take back what `state` gave, and then any "changes" to its settings."""
+        tensors, changes = self._tensors(), state.get("changes", {})
         for owner, optimizer in self._optimizers.items():
-            optimizer.set_state_dict(state["optimizers"][owner])
             keys = {f"{owner}'s {name}": name for name in optimizer.hyperparameters()}
-            optimizer.set_hyperparameters({keys[k]: v for k, v in settings.items() if k in keys})
-        frozen = set(settings[_FROZEN])
-        for name, value in match_state(tensors, state["weights"], True)[0].items():
-            tensor = tensors[name]
-            tensor.set_value(value)
-            if not tensor.is_leaf:
-                continue
-            tensor.stop_gradient = name in frozen
-            tensor.grad = state["gradients"].get(name)
-            if name in state["gradients"] and state["gradients"][name] is None:
-                tensor.grad = zeros_like(tensor)
-                _engine.clear_gradients([tensor], True)
+            saved, changed = (
+                {keys[key]: value for key, value in settings.items() if key in keys}
+                for settings in (state["settings"], changes)
+            )
+            optimizer.set_hyperparameters(saved)
+            optimizer.set_state_dict(state["optimizers"][owner])
+            # A schedule with new settings works out its rate again.
+            optimizer.set_hyperparameters(changed)
+        frozen = set(changes.get(_FROZEN, state["settings"][_FROZEN]))
+        for name, tensor in tensors.items():
+            tensor.set_value(state["weights"][name])
+            if tensor.is_leaf:
+                tensor.stop_gradient = name in frozen
+        set_gradients(tensors, state["gradients"])
         self.attributes.restore(state["attributes"])

@@ -1,21 +1,26 @@
 """One batch of work, recorded as one plan that takes effect wholly or not at all."""
 
+import functools
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from sampan import _engine
 from sampan.autograd import enable_grad, no_grad
 from sampan.hapi.accumulation import Parts, Terms, total_of
 from sampan.hapi.batches import count_samples, flatten
 from sampan.hapi.objective import Loss, Losses, Measure, apply_losses, arguments_for, as_losses
+from sampan.hapi.snapshot import gradients_of, set_gradients
 from sampan.hapi.splitting import Batch, Split, Splitter
 from sampan.nn import Layer
 from sampan.nn.functional.loss import swap_weighted_mean
 from sampan.optimizer import Optimizer
 from sampan.runtime import atomic_step
 from sampan.tensor.tensor import Tensor
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -40,10 +45,18 @@ class _Work:
     parts: Parts | None = None
 
 
-def _release(error: BaseException) -> None:
-    """A notebook holds on to the last error, and its frames would hold the activations."""
-    if isinstance(error, MemoryError):
-        traceback.clear_frames(error.__traceback__)
+def releasing_memory(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A notebook holds on to the last error, whose frames would keep the memory that ran out."""
+
+    @functools.wraps(method)
+    def released(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            return method(*args, **kwargs)
+        except MemoryError as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
+
+    return released
 
 
 class Steps:
@@ -69,6 +82,17 @@ class Steps:
         self.adopted: list[list[str]] = []
         self.refresh()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "_work": None,
+            "gradients": gradients_of(dict(enumerate(self.leaves))),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        set_gradients(dict(enumerate(self.leaves)), vars(self).pop("gradients"))
+
     def refresh(self) -> None:
         """Take in changes to the network's parameters and `forward`."""
         updated = [p for optimizer in self.optimizers.values() for p in optimizer._parameter_list]
@@ -87,7 +111,7 @@ class Steps:
         }
         if lacking and len(self.optimizers) == 1:
             (optimizer,) = self.optimizers.values()
-            optimizer.add_param_group({"params": list(lacking.values())})
+            optimizer._extend(list(lacking.values()))
             self.adopted.append(list(lacking))
         elif lacking and self.optimizers:
             raise ValueError(
@@ -98,12 +122,8 @@ class Steps:
 
     def predict(self, batch: Batch) -> Outcome:
         """Run the network."""
-        try:
-            with no_grad(), atomic_step():
-                outputs = self.network(*batch.args, **batch.kwargs)
-        except MemoryError as error:
-            _release(error)
-            raise
+        with no_grad(), atomic_step():
+            outputs = self.network(*batch.args, **batch.kwargs)
         return Outcome(count_samples([*batch.args, *batch.kwargs.values()]), outputs)
 
     def evaluate(self, step: Callable[[Any], Any], batch: Any) -> Outcome:
@@ -114,9 +134,6 @@ class Steps:
             with no_grad(), atomic_step():
                 if (losses := step(batch)) is not None:
                     outcome.losses = as_losses(losses, outcome.samples)
-        except MemoryError as error:
-            _release(error)
-            raise
         finally:
             self._work = outer
         if not outcome.losses and not outcome.measures:
@@ -142,8 +159,7 @@ class Steps:
                     outcome.losses = as_losses(losses, outcome.samples)
                 if is_custom:
                     self._check_custom_step(work)
-        except BaseException as error:
-            _release(error)
+        except BaseException:
             self.discard_gradients()
             for leaf, gradient in earlier:
                 leaf.grad = gradient

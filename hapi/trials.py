@@ -46,7 +46,9 @@ def _undone(model: Model, batches: Any, callbacks: list[Callback]) -> Iterator[N
         finally:
             vars(model).update(own)
             learner.restore(state)
+            learner.attributes.delete_new()
             callback_states.attributes.restore(attributes)
+            callback_states.attributes.delete_new()
             for sampler, position in zip(samplers, positions, strict=True):
                 sampler.set_state_dict(position)
             set_random_states(randomness)

@@ -57,7 +57,7 @@ class Run:
 
     @property
     def has_stopped_early(self) -> bool:
-        return bool(self.model.stop_training or self.model.progress.epoch < self.epochs)
+        return bool(self.model.stop_training or self.model.progress.is_out_of_time)
 
 
 class Screen:

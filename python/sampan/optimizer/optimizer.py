@@ -122,6 +122,13 @@ class Optimizer:
         self._param_groups.append(group)
         self._parameter_list += parameters
 
+    def _extend(self, parameters: list[Tensor]) -> None:
+        """Add parameters with the default settings, to share a global norm with the last group."""
+        self.add_param_group({"params": parameters})
+        *_, last, new = self._param_groups
+        if last.keys() == new.keys() and last["learning_rate"] == 1:
+            last["params"] += self._param_groups.pop()["params"]
+
     def _settings_of(self, position: int) -> dict[str, Any]:
         for group in self._param_groups:
             position -= len(group["params"])
