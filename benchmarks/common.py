@@ -106,6 +106,12 @@ def time_epochs(run_epoch: Callable[[], object], result: float, epochs: int = 3)
     return Measurement(timeit.repeat(run_epoch, "gc.enable()", number=1, repeat=epochs), [result])
 
 
+def time_passes(run_pass: Callable[[], object], result: float) -> Measurement:
+    """The first two are not timed, since TorchScript optimises during them."""
+    measurement = time_epochs(run_pass, result, epochs=7)
+    return Measurement(measurement.seconds[2:], measurement.results)
+
+
 def time_loader(loader: Iterable[Any]) -> Measurement:
     """An untimed epoch first starts the workers, and gives the number that must agree."""
 

@@ -11,7 +11,7 @@ import numpy as np
 import common
 import photos
 from common import Measurement, StepClock
-from rows import FASHION_MNIST, Epoch, EpochData, Photos, PythonSamples, SmallAdd, Step
+from rows import FASHION_MNIST, Epoch, EpochData, Inference, Photos, PythonSamples, SmallAdd, Step
 from setups import Setup
 
 
@@ -50,14 +50,26 @@ class Programs:
         create = getattr(self.paddle.optimizer, name)
         return create(common.LEARNING_RATE, parameters=network.parameters(), **options)
 
-    def step(self, work: Step) -> Measurement:
-        network = self.network(work.network)
-        optimizer = self.optimizer(work.optimizer, network)
+    def batches(self, work: Step) -> list[Any]:
         pool = [
             [self.paddle.to_tensor(inputs), self.paddle.to_tensor(labels[:, None])]
             for inputs, labels in common.random_batches(work)
         ]
-        batches = [pool[index] for index in common.batch_order(work, len(pool))]
+        return [pool[index] for index in common.batch_order(work, len(pool))]
+
+    def inference(self, work: Inference) -> Measurement:
+        model = self.paddle.Model(self.network(work.data.network))
+        model.prepare(None, self.paddle.nn.CrossEntropyLoss(), self.paddle.metric.Accuracy())
+        batches = self.batches(work.data)[common.WARM_UP_STEPS :]
+        run = getattr(model, work.method)
+        # Paddle's `evaluate` gives the last batch's loss.
+        last = run(batches[-1:], verbose=0)
+        result = last["loss"][0] if work.method == "evaluate" else np.std(last[0][0])
+        return common.time_passes(lambda: run(batches, verbose=0), float(result))
+
+    def step(self, work: Step) -> Measurement:
+        network = self.network(work.network)
+        optimizer, batches = self.optimizer(work.optimizer, network), self.batches(work)
         train = self.train_by_fit if self.setup.driver == "fit" else self.train_by_loop
         return train(network, optimizer, batches).measurement()
 
@@ -104,14 +116,16 @@ class Programs:
             ),
         )
 
+    def lenet_model(self) -> Any:
+        model = self.paddle.Model(self.network("lenet"))
+        optimizer = self.optimizer("Adam", model.network)
+        model.prepare(optimizer, self.paddle.nn.CrossEntropyLoss(), self.paddle.metric.Accuracy())
+        return model
+
     def epoch(self, work: Epoch) -> Measurement:
-        paddle = self.paddle
-        paddle.seed(0)
+        self.paddle.seed(0)
         train, test = self.fashion_mnist("train", "train"), self.fashion_mnist("test", "t10k")
-        network = self.network("lenet")
-        model = paddle.Model(network)
-        optimizer = self.optimizer("Adam", network)
-        model.prepare(optimizer, paddle.nn.CrossEntropyLoss(), paddle.metric.Accuracy())
+        model = self.lenet_model()
         start = time.perf_counter()
         model.fit(train, batch_size=work.batch_size, shuffle=True, verbose=0)
         seconds = time.perf_counter() - start

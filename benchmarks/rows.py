@@ -24,6 +24,14 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Inference:
+    """Passes of `evaluate` or `predict` over the batches of a `Step`."""
+
+    method: Literal["evaluate", "predict"]
+    data: Step
+
+
+@dataclass(frozen=True)
 class Epoch:
     """One shuffled epoch of LeNet with Adam on Fashion-MNIST, with its data loading."""
 
@@ -73,12 +81,19 @@ class Import:
 @dataclass(frozen=True)
 class Row:
     title: str
-    work: Step | Epoch | EpochData | Photos | PythonSamples | SmallAdd | Import
+    work: Step | Inference | Epoch | EpochData | Photos | PythonSamples | SmallAdd | Import
     setups: tuple[Setup, ...] = setups.TRAINING
     # How far results may differ between set-ups, as a fraction. Rounding grows with each update.
     tolerance: float = 1e-3
     needs: Path | None = None
 
+
+INFERENCE_METHODS: tuple[Literal["evaluate", "predict"], ...] = ("evaluate", "predict")
+INFERENCE_DATA = {
+    "lenet": Step("lenet", (64, 1, 28, 28), 10, "Adam", 200),
+    "resnet18": Step("resnet18", (32, 3, 224, 224), 1000, "Momentum", 1),
+    "resnet18-single": Step("resnet18", (1, 3, 224, 224), 1000, "Momentum", 20),
+}
 
 ROWS = {
     "lenet-step": Row(
@@ -108,6 +123,15 @@ ROWS = {
     "mlp-step": Row(
         "MLP 784-256-128-10 step, batch 64, Adam", Step("mlp", (64, 784), 10, "Adam", 400)
     ),
+    **{
+        f"{name}-{method}": Row(
+            f"{method} of {data.timed_steps} batches of {list(data.shape)} by {data.network}",
+            Inference(method, data),
+            setups.INFERENCE,
+        )
+        for name, data in INFERENCE_DATA.items()
+        for method in INFERENCE_METHODS
+    },
     "lenet-data": Row(
         "The data loading of that LeNet epoch alone",
         EpochData(batch_size=64),

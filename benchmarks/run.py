@@ -8,10 +8,13 @@ import argparse
 import fnmatch
 import sys
 
+import display
 import report
 from launch import RunFailedError, launch
 from rows import ROWS
 from setups import Setup
+
+NAMES = [*ROWS, "display"]
 
 
 def measure(row_name: str, setups: list[Setup], rounds: int) -> report.Runs:
@@ -35,7 +38,7 @@ def matches(setup: Setup, patterns: list[str]) -> bool:
 def parse_arguments() -> argparse.Namespace:
     setups = dict.fromkeys(setup for row in ROWS.values() for setup in row.setups)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"default: all of {', '.join(ROWS)}")
+    parser.add_argument("rows", nargs="*", help=f"default: all of {', '.join(NAMES)}")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--setups",
@@ -45,8 +48,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     arguments = parser.parse_args()
     for name in arguments.rows:
-        if name not in ROWS:
-            parser.error(f"there is no row {name!r}; choose from {', '.join(ROWS)}")
+        if name not in NAMES:
+            parser.error(f"there is no row {name!r}; choose from {', '.join(NAMES)}")
     for pattern in arguments.setups:
         if not any(matches(setup, [pattern]) for setup in setups):
             parser.error(f"no set-up matches {pattern!r}; --help lists them")
@@ -59,7 +62,10 @@ def main() -> int:
     arguments = parse_arguments()
     print(f"{report.hardware()}; rounds: {arguments.rounds}")
     succeeded = True
-    for name in arguments.rows or ROWS:
+    for name in arguments.rows or NAMES:
+        if name == "display":
+            display.print_overheads(arguments.rounds)
+            continue
         row = ROWS[name]
         setups = [setup for setup in row.setups if matches(setup, arguments.setups)]
         print(f"\n{name}: {row.title}", flush=True)

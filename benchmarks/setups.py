@@ -12,8 +12,9 @@ class Setup:
     name: str
     toolkit: Toolkit
     # What drives a training step: a hand-written loop, the same under `sampan.step()`, Model.fit,
-    # or a loop around a network that went through torch.compile.
-    driver: Literal["loop", "step", "fit", "compile"] = "loop"
+    # or a loop around a network that went through torch.compile, or was traced and frozen, which
+    # folds its batch norms.
+    driver: Literal["loop", "step", "fit", "compile", "frozen"] = "loop"
     # Channels-last tensors and the fused optimizer in PyTorch; all cores in Paddle.
     tuned: bool = False
     workers: int = 0
@@ -48,6 +49,11 @@ CONVOLUTIONS = Setup("onednn-convolutions", "onednn")
 
 PEERS = (TORCH, TORCH_BEST, TORCH_COMPILE, PADDLE, PADDLE_ONEDNN)
 TRAINING = (SAMPAN_FIT, SAMPAN_STEP, SAMPAN_EAGER, *PEERS)
+INFERENCE = (
+    Setup("sampan-model", "sampan", driver="fit"),
+    *PEERS,
+    replace(TORCH_BEST, name="torch-frozen", driver="frozen"),
+)
 DEFAULTS = (SAMPAN_EAGER, TORCH, PADDLE)
 
 SAMPAN_LOADER = Setup("sampan-loader", "sampan")

@@ -17,7 +17,7 @@ from torch import nn
 import common
 import photos
 from common import Measurement, StepClock
-from rows import FASHION_MNIST, Epoch, EpochData, Photos, PythonSamples, SmallAdd, Step
+from rows import FASHION_MNIST, Epoch, EpochData, Inference, Photos, PythonSamples, SmallAdd, Step
 from setups import Setup
 
 
@@ -98,16 +98,39 @@ class Programs:
         channels_last = self.setup.tuned and inputs.ndim == 4
         return inputs.to(memory_format=torch.channels_last) if channels_last else inputs
 
-    def step(self, work: Step) -> Measurement:
-        network = self.network(work.network)
-        optimizer = self.optimizer(work.optimizer, network)
+    def batches(self, work: Step) -> list[Any]:
         pool = [
             (self.laid_out(torch.from_numpy(inputs)), torch.from_numpy(labels))
             for inputs, labels in common.random_batches(work)
         ]
+        return [pool[index] for index in common.batch_order(work, len(pool))]
+
+    def inference(self, work: Inference) -> Measurement:
+        network = self.network(work.data.network).eval()
+        batches = self.batches(work.data)[common.WARM_UP_STEPS :]
+        if self.setup.driver == "frozen":
+            network = torch.jit.freeze(torch.jit.trace(network, batches[0][0]))
+
+        @torch.inference_mode()  # type: ignore[untyped-decorator]
+        def run(batches: list[Any]) -> Any:
+            if work.method == "predict":
+                return [network(inputs).numpy() for inputs, _ in batches]
+            loss, right = torch.zeros(()), torch.zeros(())
+            for inputs, labels in batches:
+                logits = network(inputs)
+                loss += nn.functional.cross_entropy(logits, labels)
+                right += (logits.argmax(1) == labels).sum()
+            return loss.item() / len(batches), right.item()
+
+        last = run(batches[-1:])[0]
+        result = last if work.method == "evaluate" else last.std()
+        return common.time_passes(lambda: run(batches), float(result))
+
+    def step(self, work: Step) -> Measurement:
+        network = self.network(work.network)
+        optimizer, batches = self.optimizer(work.optimizer, network), self.batches(work)
         clock = StepClock()
-        for index in common.batch_order(work, len(pool)):
-            inputs, labels = pool[index]
+        for inputs, labels in batches:
             loss = nn.functional.cross_entropy(network(inputs), labels)
             loss.backward()
             optimizer.step()

@@ -9,7 +9,7 @@ import json
 import sys
 
 from common import Measurement
-from rows import ROWS, Epoch, EpochData, Photos, PythonSamples, SmallAdd, Step
+from rows import ROWS, Epoch, EpochData, Inference, Photos, PythonSamples, SmallAdd, Step
 
 
 def main(row_name: str, setup_name: str) -> None:
@@ -23,6 +23,7 @@ def main(row_name: str, setup_name: str) -> None:
 
     program = {
         Step: programs.step,
+        Inference: programs.inference,
         Epoch: programs.epoch,
         EpochData: programs.epoch_data,
         Photos: programs.photos,
