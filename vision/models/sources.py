@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from pathlib import Path
 
 from sampan.vision.models import catalogue
@@ -53,7 +54,10 @@ def _weights_in(folder: Path) -> list[Path]:
 
 
 def _from_hub(name: str, source: str) -> tuple[Path, Recipe]:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    with warnings.catch_warnings():
+        # In a notebook without widgets, its progress bars ask for them and then do without.
+        warnings.filterwarnings("ignore", "IProgress not found")
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     repository, _, revision = source.partition("@")
 
