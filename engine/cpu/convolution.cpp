@@ -46,7 +46,7 @@ Convolution::Convolution(const Node& node)
   const Shape& input = layout_at(copy, input_operand).shape;
   const Shape& weight = layout_at(copy, weight_operand).shape;
   const auto options = unpack<ConvolutionOptions>(node.attributes);
-  relu = options.relu != 0;
+  relu = options.activation == Activation::Relu;
   batch = input[0];
   channels = input[1];
   filters = weight[0];

@@ -52,6 +52,7 @@ ResultLayouts infer(Tensors inputs, const Attributes& attributes) {
 void differentiate(GradientContext& context) {
   const auto through = [&](const Op& op, std::size_t input, std::size_t other) {
     auto options = unpack<ConvolutionOptions>(context.attributes());
+    options.has_bias = 0;
     options.extent = {context.layout(input).shape[2], context.layout(input).shape[3]};
     return apply(op, {context.gradient(), context.input(other)}, pack(options))[0];
   };
@@ -75,7 +76,7 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias, con
               std::int64_t groups) {
   const std::array inputs{input, weight, bias};
   return apply(conv2d_op, Tensors(inputs).first(bias.defined() ? 3 : 2),
-               pack(ConvolutionOptions{.window = window, .groups = groups}))[0];
+               pack(ConvolutionOptions{.window = window, .groups = groups, .has_bias = bias.defined()}))[0];
 }
 
 }  // namespace sampan

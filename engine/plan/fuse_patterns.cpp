@@ -52,10 +52,24 @@ class Patterns {
   }
 
   template <class Options>
+  static bool has_relu(const Node& node) {
+    const auto options = unpack<Options>(node.attributes);
+    if constexpr (std::is_same_v<Options, ConvolutionOptions>) {
+      return options.activation != Activation::None;
+    } else {
+      return options.relu != 0;
+    }
+  }
+
+  template <class Options>
   bool absorb_relu(Node& earlier, const Node& later) const {
     if (!is(later, "relu") || !hands_over(earlier, later, 0)) return false;
     auto options = unpack<Options>(earlier.attributes);
-    options.relu = 1;
+    if constexpr (std::is_same_v<Options, ConvolutionOptions>) {
+      options.activation = Activation::Relu;
+    } else {
+      options.relu = 1;
+    }
     earlier.attributes = pack(options);
     earlier.outputs[0] = later.outputs[0];
     return true;
@@ -72,11 +86,16 @@ class Patterns {
       if (axis != channel_axis && bias.layout.strides[axis] != 0) return false;
     }
     const bool is_free =
-        product.inputs.size() == 2 && unpack<Options>(product.attributes).relu == 0;
+        product.inputs.size() == 2 && !has_relu<Options>(product);
     if (!is_free || bias.layout.dtype != result.dtype) return false;
     bias.layout.shape = {result.shape[channel_axis]};
     bias.layout.strides = {bias.layout.strides[channel_axis]};
     product.inputs.push_back(bias);
+    if constexpr (std::is_same_v<Options, ConvolutionOptions>) {
+      auto options = unpack<Options>(product.attributes);
+      options.has_bias = 1;
+      product.attributes = pack(options);
+    }
     product.outputs[0] = later.outputs[0];
     return true;
   }
