@@ -54,8 +54,10 @@ if(SAMPAN_DEVELOPER)
   # Test bodies gain nothing from optimisation, and take several times longer to compile with it.
   target_compile_options(engine_tests PRIVATE -O1)
 
-  add_executable(onednn_convolutions benchmarks/onednn_convolutions.cpp)
-  target_link_libraries(onednn_convolutions PRIVATE DNNL::dnnl)
+  foreach(program convolutions peaks)
+    add_executable(${program} benchmarks/${program}.cpp)
+    target_link_libraries(${program} PRIVATE sampan_engine)
+  endforeach()
 
   # clang-tidy reads GCC's command lines, but must be told where GCC's headers are.
   set(gcc_files "${SAMPAN_TOOLCHAIN}/lib/gcc/${SAMPAN_TRIPLET}/${CMAKE_CXX_COMPILER_VERSION}")

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rows import ROWS, Import, Step
+from rows import ROWS, Import
 from setups import Setup, Toolkit
 
 ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "build" / "dev"
 
 # Nothing that the toolkit might need is imported before the clock starts.
 TIME_IMPORT = """
@@ -42,7 +43,7 @@ class RunFailedError(Exception):
 
 @functools.cache
 def interpreter(toolkit: Toolkit) -> Path:
-    if toolkit in ("sampan", "onednn"):
+    if toolkit == "sampan":
         return Path(sys.executable)
     command = [sys.executable, str(ROOT / "tools" / "environments.py"), toolkit]
     return Path(subprocess.check_output(command, text=True).strip(), "bin", "python")
@@ -50,10 +51,6 @@ def interpreter(toolkit: Toolkit) -> Path:
 
 def command_for(row_name: str, setup: Setup) -> list[str]:
     work = ROWS[row_name].work
-    if setup.toolkit == "onednn":
-        assert isinstance(work, Step) and work.network == "resnet18"
-        sizes = (work.shape[0], work.shape[-1], work.timed_steps)
-        return [str(ROOT / "build" / "dev" / "onednn_convolutions"), *map(str, sizes)]
     python = str(interpreter(setup.toolkit))
     if isinstance(work, Import):
         return [python, "-P", "-c", TIME_IMPORT.format(toolkit=setup.toolkit)]

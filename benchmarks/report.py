@@ -8,7 +8,7 @@ from statistics import median
 
 from launch import Run
 from rows import Row
-from setups import CONVOLUTIONS, Setup
+from setups import Setup
 
 Runs = dict[Setup, list[Run]]
 
@@ -59,9 +59,6 @@ def print_table(runs: Runs) -> None:
 
 def print_sampan_details(runs: Runs) -> None:
     for setup, rounds in runs.items():
-        if setup.toolkit == "sampan" and CONVOLUTIONS in runs:
-            ratio = paired_ratio(rounds, runs[CONVOLUTIONS])
-            print(f"  {setup.name} takes {ratio:.2f}x the time of the oneDNN convolutions alone")
         if counters := rounds[0].counters:
             planning = median(run.counters["planning_seconds"] for run in rounds)
             print(

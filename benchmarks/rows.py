@@ -112,7 +112,6 @@ ROWS = {
     "resnet18-step": Row(
         "ResNet-18 step, 16 x 224 px, Momentum",
         Step("resnet18", (16, 3, 224, 224), 1000, "Momentum", 4),
-        (setups.CONVOLUTIONS, *setups.TRAINING),
         tolerance=5e-3,
     ),
     "resnet18-step-64px": Row(

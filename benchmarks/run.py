@@ -6,15 +6,16 @@ process, so it leaves out loader workers. The exit status is 1 if a run fails or
 
 import argparse
 import fnmatch
+import subprocess
 import sys
 
 import display
 import report
-from launch import RunFailedError, launch
+from launch import PROGRAMS, RunFailedError, launch
 from rows import ROWS
 from setups import Setup
 
-NAMES = [*ROWS, "display"]
+NAMES = [*ROWS, "convolutions", "display"]
 
 
 def measure(row_name: str, setups: list[Setup], rounds: int) -> report.Runs:
@@ -65,6 +66,10 @@ def main() -> int:
     for name in arguments.rows or NAMES:
         if name == "display":
             display.print_overheads(arguments.rounds)
+            continue
+        if name == "convolutions":
+            print(f"\n{name}: 100 random shapes against oneDNN; slow ones are listed", flush=True)
+            succeeded &= subprocess.call(PROGRAMS / name) == 0
             continue
         row = ROWS[name]
         setups = [setup for setup in row.setups if matches(setup, arguments.setups)]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-Toolkit = Literal["sampan", "torch", "paddle", "onednn"]
+Toolkit = Literal["sampan", "torch", "paddle"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,6 @@ PADDLE = Setup("paddle", "paddle")
 PADDLE_ONEDNN = Setup(
     "paddle-onednn", "paddle", tuned=True, environment={"FLAGS_use_onednn": "1", **KEEP_MEMORY}
 )
-CONVOLUTIONS = Setup("onednn-convolutions", "onednn")
 
 PEERS = (TORCH, TORCH_BEST, TORCH_COMPILE, PADDLE, PADDLE_ONEDNN)
 TRAINING = (SAMPAN_FIT, SAMPAN_STEP, SAMPAN_EAGER, *PEERS)
