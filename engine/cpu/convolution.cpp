@@ -1,6 +1,6 @@
 #include "engine/cpu/convolution.h"
 
-#include "engine/ops/convolution.h"
+#include <numeric>
 
 namespace sampan::cpu {
 namespace {
@@ -15,6 +15,39 @@ Layout& layout_at(Node& node, std::size_t operand) {
   return (operand < node.inputs.size() ? node.inputs[operand] : node.outputs[0]).layout;
 }
 
+Gather forward_gather(const Sweep& along) {
+  return {along.output, along.size, -along.pad_before, along.stride, along.dilation, 0, 1, 0, 1};
+}
+
+/// The pixels whose position leaves this remainder are reached by evenly spaced taps.
+Gather backward_gather(const Sweep& along, Dim remainder) {
+  const Dim common = std::gcd(along.stride, along.dilation);
+  Gather gather{.count = ceil_divide(along.input - remainder, along.stride),
+                .source_step = 1,
+                .gap = along.dilation / common,
+                .target = remainder,
+                .target_step = along.stride,
+                .tap_step = -along.stride / common};
+  for (Dim tap = 0; tap < along.size; ++tap) {
+    const Dim distance = remainder + along.pad_before - tap * along.dilation;
+    if (distance % along.stride != 0) continue;
+    ++gather.taps;
+    gather.tap = tap;
+    gather.source = distance / along.stride;
+  }
+  return gather;
+}
+
+std::unique_ptr<Kernel> choose_single(const Node& node) {
+  if (suits_narrow_convolution(Convolution(node)))
+    return add_fusions(node, make_narrow_convolution);
+  for (const KernelFactory factory :
+       {make_depthwise_convolution, make_winograd_convolution, make_gemm_convolution}) {
+    if (auto kernel = factory(node)) return kernel;
+  }
+  return add_fusions(node, make_onednn_convolution);
+}
+
 std::unique_ptr<Kernel> choose(const Node& node) {
   const Convolution convolution(node);
   Node wanted = with_form(node, channels_last);
@@ -26,10 +59,7 @@ std::unique_ptr<Kernel> choose(const Node& node) {
     wanted.outputs[0].layout.dtype = DType::Float64;
     return stage(node, wanted, make_double_convolution);
   }
-  return stage(node, wanted, [](const Node& staged) {
-    auto narrow = make_narrow_convolution(staged);
-    return narrow ? std::move(narrow) : make_onednn_convolution(staged);
-  });
+  return stage(node, wanted, choose_single);
 }
 
 const Registration convolutions({"conv2d", "conv2d_grad_input", "conv2d_grad_weight"}, choose);
@@ -38,15 +68,15 @@ const Registration convolutions({"conv2d", "conv2d_grad_input", "conv2d_grad_wei
 
 Convolution::Convolution(const Node& node)
     : pass(pass_of(node)),
-      input_operand(pass == Pass::Forward ? 0 : (pass == Pass::GradInput ? 2 : 1)),
-      weight_operand(pass == Pass::GradWeight ? 2 : 1),
+      input_operand(pass == Pass::Forward ? 0 : (pass == Pass::GradInput ? node.inputs.size() : 1)),
+      weight_operand(pass == Pass::GradWeight ? node.inputs.size() : 1),
       output_operand(pass == Pass::Forward ? node.inputs.size() : 0),
-      has_bias(node.inputs.size() > 2) {
+      options(unpack<ConvolutionOptions>(node.attributes)),
+      has_bias(options.has_bias != 0),
+      relu(options.activation == Activation::Relu) {
   Node copy = node;
   const Shape& input = layout_at(copy, input_operand).shape;
   const Shape& weight = layout_at(copy, weight_operand).shape;
-  const auto options = unpack<ConvolutionOptions>(node.attributes);
-  relu = options.activation == Activation::Relu;
   batch = input[0];
   channels = input[1];
   filters = weight[0];
@@ -54,6 +84,18 @@ Convolution::Convolution(const Node& node)
   for (std::size_t axis = 0; axis < 2; ++axis) {
     sweeps[axis] = sweep(options.window, axis, input[2 + axis], weight[2 + axis]);
   }
+}
+
+std::vector<Phase> Convolution::phases() const {
+  const auto& [down, across] = sweeps;
+  if (pass != Pass::GradInput) return {{forward_gather(down), forward_gather(across)}};
+  std::vector<Phase> phases;
+  for (Dim y = 0; y < std::min(down.stride, down.input); ++y) {
+    for (Dim x = 0; x < std::min(across.stride, across.input); ++x) {
+      phases.push_back({backward_gather(down, y), backward_gather(across, x)});
+    }
+  }
+  return phases;
 }
 
 }  // namespace sampan::cpu

@@ -10,13 +10,10 @@
 #define HWY_TARGET_INCLUDE "engine/cpu/vector/convolution_narrow.cpp"
 #include <hwy/foreach_target.h>
 
-#include "engine/cpu/vector/pack.h"
+#include "engine/cpu/vector/lanes.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sampan::cpu::HWY_NAMESPACE {
-
-using P = Pack<float>;
-constexpr Dim kLanes = P::kLanes;
 
 /// One side of the convolution, as a pack for each element of an image with its padding.
 struct Side {
@@ -192,19 +189,23 @@ class NarrowConvolution : public Kernel {
   std::int64_t weights_, packed_;
 };
 
-std::unique_ptr<Kernel> try_narrow(const Convolution& shape) {
+bool suits_narrow(const Convolution& shape) {
   constexpr Dim kCachedPacks = (1 << 20) / bytes_of<float>(kLanes);
   const auto& [down, across] = shape.sweeps;
   const bool is_forward = shape.pass == Convolution::Pass::Forward;
-  const bool is_narrow = shape.groups == 1 && down.size * across.size > 1 && shape.channels <= 8 &&
+  const bool is_narrow = shape.groups == 1 && shape.taps() > 1 && shape.channels <= 8 &&
                          shape.filters <= (is_forward ? 16 : 64);
   const bool fills_lanes = 4 * shape.batch >= 3 * round_up(shape.batch, kLanes * thread_count());
-  if (shape.pass == Convolution::Pass::GradWeight || !is_narrow || !fills_lanes ||
-      padded(down) * padded(across) * shape.channels + down.output * across.output * shape.filters >
-          kCachedPacks) {
-    return nullptr;
+  const Dim packs =
+      padded(down) * padded(across) * shape.channels + down.output * across.output * shape.filters;
+  return shape.pass != Convolution::Pass::GradWeight && is_narrow && fills_lanes &&
+         packs <= kCachedPacks;
+}
+
+std::unique_ptr<Kernel> make_narrow(const Convolution& shape) {
+  if (shape.pass == Convolution::Pass::Forward) {
+    return std::make_unique<NarrowConvolution<true>>(shape);
   }
-  if (is_forward) return std::make_unique<NarrowConvolution<true>>(shape);
   return std::make_unique<NarrowConvolution<false>>(shape);
 }
 
@@ -214,10 +215,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sampan::cpu {
 
-HWY_EXPORT(try_narrow);
+HWY_EXPORT(suits_narrow);
+HWY_EXPORT(make_narrow);
+
+bool suits_narrow_convolution(const Convolution& shape) {
+  return HWY_DYNAMIC_DISPATCH(suits_narrow)(shape);
+}
 
 std::unique_ptr<Kernel> make_narrow_convolution(const Node& node) {
-  return HWY_DYNAMIC_DISPATCH(try_narrow)(Convolution(node));
+  return HWY_DYNAMIC_DISPATCH(make_narrow)(Convolution(node));
 }
 
 }  // namespace sampan::cpu

@@ -1,0 +1,348 @@
+#include <cstdlib>
+
+#include "engine/cpu/convolution.h"
+#include "engine/cpu/threads.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/vector/blocked.cpp"
+#include <hwy/foreach_target.h>
+
+#include "engine/cpu/vector/blocked.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sampan::cpu::HWY_NAMESPACE {
+
+namespace {
+
+Dim knob(const char* name, Dim value) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::atol(text) : value;
+}
+
+// In floats: what stays in one core's second-level cache, and in its share of the third.
+constexpr Dim kNear = 48 << 10;
+constexpr Dim kFar = 2560 << 10;
+/// A panel of this depth takes half of the first-level cache.
+constexpr Dim kDepth = std::max<Dim>(4096 / kPanel, 128);
+
+/// The smallest multiple of `unit` that cuts `total` into as few parts as `most` does.
+Dim even_part(Dim total, Dim most, Dim unit) {
+  const Dim parts = ceil_divide(total, std::max(most / unit, Dim{1}) * unit);
+  return round_up(ceil_divide(total, std::max(parts, Dim{1})), unit);
+}
+
+/// Calls `body(part)` for parts of a range that have nearly the same size.
+template <class Body>
+void for_each_part(Range range, Dim most, Dim unit, const Body& body) {
+  const Dim size = even_part(range.count, most, unit);
+  for (Dim at = range.first; at < range.end(); at += size) body(range.part(at, size));
+}
+
+}  // namespace
+
+RowsTimesWeights::RowsTimesWeights(const Convolution& shape, const Sizes& sizes)
+    : shape_(shape), sizes_(sizes) {
+  const auto [planes, rows, depth, columns, spare_floats, is_direct] = sizes;
+  const Dim threads = thread_count();
+  const Dim panels = ceil_divide(columns, kPanel);
+  const Dim row_floats = planes * std::max<Dim>(depth, 1);
+  const Dim weights = row_floats * columns;
+  by_rows_ = panels < 2 * threads || (weights <= knob("K_W", kFar / 2) && rows >= columns);
+  by_rows_ = knob("K_BYROWS", by_rows_) != 0;
+
+  // More rows make more use of each weight that is fetched.
+  const Dim fewest = by_rows_ && weights <= 4 * kNear ? 24 : 48;
+  block_ = std::clamp<Dim>(kNear / row_floats, fewest, 96) / kTileRows * kTileRows;
+  if (!by_rows_) block_ = 96;
+  block_ = knob("K_BLOCK", block_);
+  held_rows_ =
+      by_rows_ ? block_ : even_part(rows, std::max(knob("K_FAR", kFar) / row_floats, block_), 6);
+  block_ = std::min(block_, held_rows_);
+  group_ = round_up(knob("K_GROUP", planes > 1 ? 32 : 128), kPanel);
+  if (!by_rows_)
+    group_ = planes > 1 ? kPanel : std::clamp(kNear / row_floats / kPanel * kPanel, kPanel, group_);
+  group_ = std::min(group_, panels * kPanel);
+  const bool slices = !by_rows_ && planes > 1 && held_rows_ <= block_;
+  held_depth_ = slices ? std::min(depth, knob("K_SLICE", 1024 / kPanel)) : depth;
+
+  row_step_ = spaced(round_up(depth, kLanes) + (planes == 1 ? kLanes : 0));
+  row_plane_ = is_direct ? 0 : spaced(held_rows_ * row_step_);
+  weight_plane_ = spaced(held_depth_ * kPanel);
+  result_step_ = planes > 1 ? group_ : spaced(group_);
+  result_plane_ = spaced(block_ * result_step_);
+  result_floats_ = planes * result_plane_;
+  own_floats_ = planes * (by_rows_ ? row_plane_ : group_ / kPanel * weight_plane_);
+  thread_floats_ = round_up(spare_floats, 16) + result_floats_ + own_floats_;
+  moments_ = reserve_scratch(Sink::scratch_bytes(shape));
+  shared_ =
+      reserve_scratch(bytes_of<float>(planes * (by_rows_ ? panels * weight_plane_ : row_plane_)));
+  threads_ = reserve_scratch(bytes_of<float>(thread_floats_ * threads));
+}
+
+template <class Body>
+void RowsTimesWeights::share(const Arguments& arguments, Dim count, Dim cost,
+                             const Body& body) const {
+  parallel_for(count, cost, [&](Dim begin, Dim end, int thread) {
+    float* own = scratch_at<float>(arguments, threads_) + thread * thread_floats_;
+    Worker worker{arguments, thread, own + own_floats_ + result_floats_};
+    body(worker, own, Range{begin, end - begin});
+  });
+}
+
+Planes RowsTimesWeights::rows_at(const Arguments& arguments, float* buffer, Dim first) const {
+  if (!sizes_.is_direct) return {buffer, row_plane_, row_step_};
+  return Planes{reinterpret_cast<float*>(arguments.operands[0]), 0, sizes_.depth}.from(first);
+}
+
+Planes RowsTimesWeights::weights_at(float* buffer) const { return {buffer, weight_plane_, kPanel}; }
+
+Planes RowsTimesWeights::results_of(const Worker& worker) const {
+  return {worker.spare - result_floats_, result_plane_, result_step_};
+}
+
+void RowsTimesWeights::run(const Arguments& arguments) const {
+  const Sink sink(shape_, arguments, moments_);
+  sink.begin();
+  if (by_rows_) {
+    run_by_rows(arguments, sink);
+  } else {
+    for_each_part({0, sizes_.rows}, held_rows_, kTileRows,
+                  [&](Range rows) { run_by_columns(arguments, sink, rows); });
+  }
+  sink.end();
+}
+
+void RowsTimesWeights::multiply_group(Worker& worker, Planes left, Dim rows, Planes right,
+                                      Range depth, Dim columns, Planes result) const {
+  const Dim planes = sizes_.planes;
+  const Dim slice = std::max<Dim>(even_part(depth.count, kDepth, 1), 1);
+  for (Dim plane = 0; plane < planes; ++plane) {
+    for (Dim k = 0; k == 0 || k < depth.count; k += slice) {
+      for (Dim column = 0; column < columns; column += kPanel) {
+        multiply(
+            {left.at(plane, 0) + depth.first + k, left.row_step, 1,
+             right.at(column / kPanel * planes + plane, k), kPanel, result.at(plane, 0) + column,
+             result.row_step, rows, std::min(slice, depth.count - k),
+             std::min(kPanel, columns - column), depth.first + k > 0},
+            worker.ahead);
+      }
+    }
+  }
+}
+
+void RowsTimesWeights::run_by_rows(const Arguments& arguments, const Sink& sink) const {
+  const Dim planes = sizes_.planes;
+  const Range depth{0, sizes_.depth};
+  const Range columns{0, sizes_.columns};
+  const auto weights_of = [&](Dim column) {
+    return weights_at(scratch_at<float>(arguments, shared_) +
+                      column / kPanel * planes * weight_plane_);
+  };
+  share(arguments, ceil_divide(columns.count, kPanel), planes * depth.count * kPanel,
+        [&](Worker& worker, float*, Range panels) {
+          for (Dim at = panels.first * kPanel; at < panels.end() * kPanel; at += kPanel) {
+            arrange_weights(worker, depth, columns.part(at, kPanel), weights_of(at));
+          }
+        });
+  const Dim cost = planes * (depth.count / 8 + 1) * columns.count;
+  share(arguments, sizes_.rows, cost, [&](Worker& worker, float* own, Range share) {
+    for_each_part(share, block_, kTileRows, [&](Range rows) {
+      const Planes left = rows_at(arguments, own, rows.first);
+      if (!sizes_.is_direct) arrange_rows(worker, rows, left);
+      worker.ahead = {};
+      fetch_sink(worker, sink, rows, columns);
+      if (rows.end() < share.end()) fetch_source(worker, share.part(rows.end(), rows.count));
+      for_each_part(columns, group_, kPanel, [&](Range group) {
+        multiply_group(worker, left, rows.count, weights_of(group.first), depth, group.count,
+                       results_of(worker));
+        finish(worker, sink, rows, group, results_of(worker));
+      });
+    });
+  });
+}
+
+void RowsTimesWeights::run_by_columns(const Arguments& arguments, const Sink& sink,
+                                      Range held) const {
+  const Dim planes = sizes_.planes;
+  const Range depth{0, sizes_.depth};
+  const Planes left = rows_at(arguments, scratch_at<float>(arguments, shared_), held.first);
+  if (!sizes_.is_direct) {
+    share(arguments, held.count, planes * depth.count, [&](Worker& worker, float*, Range rows) {
+      arrange_rows(worker, {held.first + rows.first, rows.count}, left.from(rows.first));
+    });
+  }
+  const Dim cost = planes * (depth.count + 1) * kPanel * (held.count / 8 + 1);
+  share(arguments, ceil_divide(sizes_.columns, kPanel), cost,
+        [&](Worker& worker, float* own, Range panels) {
+          const Range columns =
+              Range{0, sizes_.columns}.part(panels.first * kPanel, panels.count * kPanel);
+          for_each_part(columns, group_, kPanel, [&](Range group) {
+            for_each_part(held, block_, kTileRows, [&](Range rows) {
+              worker.ahead = {};
+              fetch_sink(worker, sink, rows, group);
+              for (Dim k = 0; k == 0 || k < depth.count; k += std::max<Dim>(held_depth_, 1)) {
+                const Range slice = depth.part(k, held_depth_);
+                for (Dim at = 0; at < group.count && rows.first == held.first; at += kPanel) {
+                  arrange_weights(worker, slice, group.part(group.first + at, kPanel),
+                                  weights_at(own + at / kPanel * planes * weight_plane_));
+                }
+                multiply_group(worker, left.from(rows.first - held.first), rows.count,
+                               weights_at(own), slice, group.count, results_of(worker));
+              }
+              finish(worker, sink, rows, group, results_of(worker));
+            });
+          });
+        });
+}
+
+RowsTimesRows::RowsTimesRows(const Convolution& shape, const Sizes& sizes)
+    : shape_(shape), sizes_(sizes) {
+  const auto [planes, rows, channels, filters, has_gradient_planes, spare_floats] = sizes;
+  const Dim threads = thread_count();
+  const Dim gradient_planes = has_gradient_planes ? planes : 1;
+  const Dim weights = planes * channels * round_up(filters, kPanel);
+  const Dim floats_in_row = planes * channels + gradient_planes * filters;
+  by_rows_ = weights <= kNear ||
+             (weights <= knob("K_GW", kFar / 4) && weights * threads <= rows * floats_in_row / 2);
+  by_rows_ = knob("K_GBYROWS", by_rows_) != 0;
+  parts_ = std::clamp<Dim>(std::min(rows / 16, rows * weights / (16 * kGrain)), 1, threads);
+
+  block_ =
+      by_rows_ ? std::clamp<Dim>(kNear / floats_in_row, has_gradient_planes ? 48 : 96, 128) : 128;
+  block_ = knob("K_GBLOCK", block_);
+  held_rows_ = by_rows_
+                   ? block_
+                   : even_part(rows, std::max(knob("K_GFAR", kFar) / floats_in_row, block_), 1);
+  held_channels_ = channels;
+  held_filters_ = round_up(filters, kPanel);
+  if (!by_rows_) {
+    held_filters_ = even_part(filters, knob("K_GF", has_gradient_planes ? 64 : 128), kPanel);
+    const Dim parts = ceil_divide(threads, ceil_divide(filters, held_filters_));
+    held_channels_ = even_part(
+        channels,
+        std::min(knob("K_GC", kNear / planes / held_filters_), ceil_divide(channels, parts)), 48);
+  }
+
+  input_step_ = has_gradient_planes ? spaced(channels) : spaced(planes * channels + kLanes);
+  input_plane_ = has_gradient_planes ? spaced(held_rows_ * input_step_) : channels;
+  input_floats_ = has_gradient_planes ? planes * input_plane_ : held_rows_ * input_step_;
+  gradient_step_ = spaced(filters);
+  gradient_plane_ = has_gradient_planes ? spaced(held_rows_ * gradient_step_) : 0;
+  row_floats_ = input_floats_ + gradient_planes * spaced(held_rows_ * gradient_step_);
+  sum_plane_ = has_gradient_planes ? spaced(held_channels_ * kPanel) : held_channels_ * kPanel;
+  panel_floats_ = round_up(planes * sum_plane_, 16);
+  sum_floats_ = held_filters_ / kPanel * panel_floats_;
+  thread_floats_ = sum_floats_ + (by_rows_ ? row_floats_ : 0) + round_up(spare_floats, 16);
+  shared_ = reserve_scratch(bytes_of<float>(by_rows_ ? 0 : row_floats_));
+  threads_ = reserve_scratch(bytes_of<float>(thread_floats_ * threads));
+}
+
+template <class Body>
+void RowsTimesRows::share(const Arguments& arguments, Dim count, Dim cost, const Body& body) const {
+  parallel_for(count, cost, [&](Dim begin, Dim end, int thread) {
+    float* own = scratch_at<float>(arguments, threads_) + thread * thread_floats_;
+    Worker worker{arguments, thread, own + sum_floats_ + (by_rows_ ? row_floats_ : 0)};
+    body(worker, own, Range{begin, end - begin});
+  });
+}
+
+Planes RowsTimesRows::input_at(float* buffer) const { return {buffer, input_plane_, input_step_}; }
+
+Planes RowsTimesRows::gradient_at(float* buffer) const {
+  return {buffer + input_floats_, gradient_plane_, gradient_step_};
+}
+
+Planes RowsTimesRows::sums_at(float* sums, Dim panel) const {
+  return {sums + panel * panel_floats_, sum_plane_, kPanel};
+}
+
+void RowsTimesRows::run(const Arguments& arguments) const {
+  if (by_rows_) return run_by_rows(arguments);
+  for_each_part({0, sizes_.rows}, held_rows_, 1,
+                [&](Range rows) { run_by_weights(arguments, rows); });
+}
+
+void RowsTimesRows::multiply_block(Worker& worker, float* buffer, Range rows, Range channels,
+                                   Range filters, float* sums, bool adds) const {
+  const Planes input = input_at(buffer);
+  const Planes gradient = gradient_at(buffer);
+  // Planes that lie side by side, on both sides, are one matrix.
+  const bool is_one = sum_plane_ == input_plane_ * kPanel && gradient_plane_ == 0;
+  const Dim height = channels.count * (is_one ? sizes_.planes : 1);
+  for (Dim plane = 0; plane < (is_one ? 1 : sizes_.planes); ++plane) {
+    for_each_part({0, height}, kNear / 128, 48, [&](Range slice) {
+      for (Dim at = 0; at < filters.count; at += kPanel) {
+        multiply({input.at(plane, rows.first) + channels.first + slice.first, 1, input.row_step,
+                  gradient.at(plane, rows.first) + filters.first + at, gradient.row_step,
+                  sums_at(sums, at / kPanel).at(plane, slice.first), kPanel, slice.count,
+                  rows.count, std::min(kPanel, filters.count - at), adds},
+                 worker.ahead);
+      }
+    });
+  }
+}
+
+void RowsTimesRows::run_by_rows(const Arguments& arguments) const {
+  const Range channels{0, sizes_.channels};
+  const Range filters{0, sizes_.filters};
+  const auto sums_of = [&](Dim part) {
+    return scratch_at<float>(arguments, threads_) + part * thread_floats_;
+  };
+  share(arguments, parts_, kGrain, [&](Worker& worker, float* own, Range parts) {
+    for (Dim part = parts.first; part < parts.end(); ++part) {
+      const Dim first = sizes_.rows * part / parts_;
+      const Range share{first, sizes_.rows * (part + 1) / parts_ - first};
+      float* buffer = own + sum_floats_;
+      for_each_part(share, block_, 1, [&](Range rows) {
+        arrange_rows(worker, rows, input_at(buffer), gradient_at(buffer));
+        worker.ahead = {};
+        if (rows.end() < share.end()) fetch_source(worker, share.part(rows.end(), rows.count));
+        multiply_block(worker, buffer, {0, rows.count}, channels, filters, sums_of(part),
+                       rows.first > first);
+      });
+    }
+  });
+  share(arguments, held_filters_ / kPanel, panel_floats_ * parts_,
+        [&](Worker& worker, float*, Range panels) HWY_ATTR {
+          for (Dim panel = panels.first; panel < panels.end(); ++panel) {
+            const Planes total = sums_at(sums_of(0), panel);
+            for (Dim part = 1; part < parts_; ++part) {
+              const float* other = sums_at(sums_of(part), panel).data;
+              for (Dim i = 0; i < panel_floats_; i += kLanes) {
+                (P::load(total.data + i) + P::load(other + i)).store(total.data + i);
+              }
+            }
+            finish(worker, channels, filters.part(panel * kPanel, kPanel), total, false);
+          }
+        });
+}
+
+void RowsTimesRows::run_by_weights(const Arguments& arguments, Range held) const {
+  auto* buffer = scratch_at<float>(arguments, shared_);
+  share(arguments, held.count, row_floats_ / held_rows_, [&](Worker& worker, float*, Range rows) {
+    arrange_rows(worker, {held.first + rows.first, rows.count}, input_at(buffer).from(rows.first),
+                 gradient_at(buffer).from(rows.first));
+  });
+  // Neighbours share their filters, so that each thread has about as many short blocks.
+  const Dim across = ceil_divide(sizes_.channels, held_channels_);
+  const Dim blocks = across * ceil_divide(sizes_.filters, held_filters_);
+  share(arguments, blocks, sum_floats_ * (held.count / 8 + 1),
+        [&](Worker& worker, float* sums, Range own) {
+          for (Dim block = own.first; block < own.end(); ++block) {
+            const Range channels =
+                Range{0, sizes_.channels}.part(block % across * held_channels_, held_channels_);
+            const Range filters =
+                Range{0, sizes_.filters}.part(block / across * held_filters_, held_filters_);
+            for_each_part({0, held.count}, block_, 1, [&](Range rows) {
+              multiply_block(worker, buffer, rows, channels, filters, sums, rows.first > 0);
+            });
+            for (Dim at = 0; at < filters.count; at += kPanel) {
+              finish(worker, channels, filters.part(filters.first + at, kPanel),
+                     sums_at(sums, at / kPanel), held.first > 0);
+            }
+          }
+        });
+}
+
+}  // namespace sampan::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
