@@ -16,8 +16,11 @@ from rows import PythonSamples, Step
 
 LEARNING_RATE = 1e-3
 MOMENTUM = 0.9
-# These steps are not timed. They repeat one batch, so that their losses show the updates too.
-WARM_UP_STEPS = 3
+WARM_UP_STEPS = 2
+# The first steps repeat one batch, so that their losses show the updates too.
+CHECKED_STEPS = 3
+# Without shortcuts or fresh statistics, the signal would fade in these networks.
+GAINS = dict.fromkeys(["vgg16", "mobilenet-v1", "mobilenet-v2"], 2**0.5)
 # Enough batches that a small network cannot learn them by heart and slow down on denormals.
 DATA_BYTES = 16 << 20
 
@@ -39,8 +42,8 @@ class StepClock:
         self.times = [time.perf_counter()]
 
     @property
-    def warming_up(self) -> bool:
-        return len(self.times) <= WARM_UP_STEPS
+    def wants_loss(self) -> bool:
+        return len(self.times) <= CHECKED_STEPS
 
     def tick(self) -> None:
         self.times.append(time.perf_counter())
@@ -63,16 +66,20 @@ def random_batches(step: Step) -> list[tuple[NDArray[np.float32], NDArray[np.int
 
 
 def batch_order(step: Step, batches: int) -> list[int]:
-    return [0] * WARM_UP_STEPS + [index % batches for index in range(step.timed_steps)]
+    steps = range(WARM_UP_STEPS + step.timed_steps)
+    return [0 if index < CHECKED_STEPS else index % batches for index in steps]
 
 
-def initial_value(name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
+def initial_value(network: str, name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
     """Return a parameter's first value, in Paddle's layout: a linear weight is [in, out]."""
     if len(shape) == 1:
         return np.full(shape, name.endswith("weight"), np.float32)
     fan_in = shape[0] if len(shape) == 2 else math.prod(shape[1:])
     random = np.random.default_rng(zlib.crc32(name.encode()))
-    return random.standard_normal(shape, np.float32) * np.float32(fan_in**-0.5)
+    values = random.random(shape, np.float32)
+    values -= 0.5
+    values *= GAINS.get(network, 1) * (12 / fan_in) ** 0.5
+    return values
 
 
 def time_add(tensor: Any, other: Any) -> Measurement:
@@ -107,9 +114,11 @@ def time_epochs(run_epoch: Callable[[], object], result: float, epochs: int = 3)
 
 
 def time_passes(run_pass: Callable[[], object], result: float) -> Measurement:
-    """The first two are not timed, since TorchScript optimises during them."""
-    measurement = time_epochs(run_pass, result, epochs=7)
-    return Measurement(measurement.seconds[2:], measurement.results)
+    """Time five passes, or as many as it takes to fill two seconds."""
+    seconds: list[float] = []
+    while len(seconds) < 5 and sum(seconds) < 2:
+        seconds += time_epochs(run_pass, result, epochs=1).seconds
+    return Measurement(seconds, [result])
 
 
 def time_loader(loader: Iterable[Any]) -> Measurement:

@@ -1,6 +1,7 @@
 """The programs for Paddle and for Sampan: one source, given either module as `paddle`."""
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import numpy as np
 import common
 import photos
 from common import Measurement, StepClock
+from resnet9 import resnet9
 from rows import FASHION_MNIST, Epoch, EpochData, Inference, Photos, PythonSamples, SmallAdd, Step
 from setups import Setup
 
@@ -22,11 +24,33 @@ def mlp(paddle: Any) -> Any:
     )
 
 
+def small_resnet(paddle: Any) -> Any:
+    nn = paddle.nn
+    conv = functools.partial(nn.Conv2D, kernel_size=3, padding=1, bias_attr=False)
+    return resnet9(nn, nn.Layer, conv, nn.BatchNorm2D, nn.MaxPool2D, nn.AdaptiveMaxPool2D)
+
+
 NETWORKS: dict[str, Callable[[Any], Any]] = {
     "lenet": lambda paddle: paddle.vision.models.LeNet(),
-    "resnet18": lambda paddle: paddle.vision.models.resnet18(),
     "mlp": mlp,
+    "resnet9": small_resnet,
+    "resnet18": lambda paddle: paddle.vision.models.resnet18(),
+    "resnet50": lambda paddle: paddle.vision.models.resnet50(),
+    "vgg16": lambda paddle: paddle.vision.models.vgg16(),
+    "mobilenet-v1": lambda paddle: paddle.vision.models.mobilenet_v1(),
+    "mobilenet-v2": lambda paddle: paddle.vision.models.mobilenet_v2(),
 }
+
+
+def freeze_backbone(paddle: Any, network: Any) -> None:
+    *_, head = (layer for layer in network.sublayers() if isinstance(layer, paddle.nn.Linear))
+    if paddle.__name__ == "sampan":
+        network.freeze()
+        head.unfreeze()
+        return
+    network.eval()
+    for parameter in network.parameters():
+        parameter.trainable = parameter is head.weight or parameter is head.bias
 
 
 class Programs:
@@ -38,11 +62,13 @@ class Programs:
 
     def network(self, name: str) -> Any:
         network = NETWORKS[name](self.paddle)
-        state = dict(network.state_dict())
-        for key, tensor in state.items():
+        for key, tensor in network.state_dict().items():
             if key.endswith(("weight", "bias")):
-                state[key] = common.initial_value(key, tuple(tensor.shape))
-        network.set_state_dict(state)
+                tensor.set_value(common.initial_value(name, key, tuple(tensor.shape)))
+        # Each toolkit would draw its own masks, and the losses could not be compared.
+        for layer in network.sublayers():
+            if isinstance(layer, self.paddle.nn.Dropout):
+                layer.p = 0.0
         return network
 
     def optimizer(self, name: str, network: Any) -> Any:
@@ -69,6 +95,8 @@ class Programs:
 
     def step(self, work: Step) -> Measurement:
         network = self.network(work.network)
+        if work.frozen_backbone:
+            freeze_backbone(self.paddle, network)
         optimizer, batches = self.optimizer(work.optimizer, network), self.batches(work)
         train = self.train_by_fit if self.setup.driver == "fit" else self.train_by_loop
         return train(network, optimizer, batches).measurement()
@@ -80,10 +108,12 @@ class Programs:
         for inputs, labels in batches:
             with scope():
                 loss = criterion(network(inputs), labels)
+                if self.setup.driver == "step":
+                    print(float(loss))
                 loss.backward()
                 optimizer.step()
                 optimizer.clear_grad()
-            if clock.warming_up:
+            if clock.wants_loss:
                 clock.losses.append(float(loss))
             clock.tick()
         return clock
@@ -93,7 +123,7 @@ class Programs:
 
         class Ticker(callback):  # type: ignore[misc]
             def on_train_batch_end(self, step: int, logs: Any = None) -> None:
-                if clock.warming_up:
+                if clock.wants_loss:
                     # Sampan logs the mean over the steps so far.
                     total = logs["loss"][0] * (step + 1)
                     clock.losses.append(float(total - sum(clock.losses)))

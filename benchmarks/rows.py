@@ -1,7 +1,7 @@
 """What is measured. A new row is one entry in ROWS."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +21,8 @@ class Step:
     classes: int
     optimizer: Literal["Adam", "Momentum"]
     timed_steps: int
+    # Only the last linear layer is trained, and batch norms use their stored statistics.
+    frozen_backbone: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,52 +87,102 @@ class Row:
     setups: tuple[Setup, ...] = setups.TRAINING
     # How far results may differ between set-ups, as a fraction. Rounding grows with each update.
     tolerance: float = 1e-3
+    # Later losses may also differ by this fraction of their change since the first.
+    drift: float = 0
     needs: Path | None = None
+    # The aims for the first set-up: its speed and its peak memory, over the fastest peer's.
+    speed: float | None = None
+    memory: float | None = None
 
 
-INFERENCE_METHODS: tuple[Literal["evaluate", "predict"], ...] = ("evaluate", "predict")
-INFERENCE_DATA = {
-    "lenet": Step("lenet", (64, 1, 28, 28), 10, "Adam", 200),
-    "resnet18": Step("resnet18", (32, 3, 224, 224), 1000, "Momentum", 1),
-    "resnet18-single": Step("resnet18", (1, 3, 224, 224), 1000, "Momentum", 20),
+@dataclass(frozen=True)
+class Network:
+    """A convolutional network, with the aims for its training step."""
+
+    title: str
+    speed: float
+    memory: float | None
+    # Batch and image sizes. The aims are for the first, and a share of `speed` holds at the others.
+    sizes: tuple[tuple[int, int], ...]
+    classes: int = 1000
+
+
+MOBILE_SIZES = ((16, 224), (64, 96), (32, 128), (4, 320))
+NETWORKS = {
+    "resnet9": Network("ResNet-9", 2.0, None, ((64, 32), (128, 16), (16, 48), (4, 96)), 10),
+    "resnet18": Network("ResNet-18", 2.0, 0.5, ((16, 224), (32, 64), (12, 160), (4, 288))),
+    "resnet50": Network("ResNet-50", 1.6, 0.5, ((16, 224), (32, 64), (12, 128), (2, 288))),
+    "vgg16": Network("VGG-16", 2.0, None, ((8, 224), (16, 64), (4, 128), (2, 192))),
+    "mobilenet-v1": Network("MobileNetV1", 2.0, 0.5, MOBILE_SIZES),
+    "mobilenet-v2": Network("MobileNetV2", 2.0, 0.5, MOBILE_SIZES),
 }
+# Rounding flips ReLUs and maxima, which deep networks amplify: over two updates of ResNet-50, the
+# fall in PyTorch's loss and in Paddle's differ by 3%.
+DRIFT = 0.08
+SHARE_AT_OTHER_SIZES = 0.8
+INFERENCE_SPEED = 1.5
+FINE_TUNING_SPEED = 1.5
+EAGER_SPEED = 1.2
+STEP_SHARE_OF_FIT = 0.9
+
+
+def inference_row(
+    title: str, method: Literal["evaluate", "predict"], data: Step, speed: float | None = None
+) -> Row:
+    title = f"{title} {method}, {data.timed_steps} x {list(data.shape)}"
+    return Row(title, Inference(method, data), setups.INFERENCE, speed=speed)
+
+
+def network_rows(name: str, network: Network) -> dict[str, Row]:
+    def step(batch: int, size: int, timed_steps: int = 2) -> Step:
+        return Step(name, (batch, 3, size, size), network.classes, "Momentum", timed_steps)
+
+    def training(kind: str, work: Step, speed: float) -> Row:
+        title = f"{network.title} {kind}, {work.shape[0]} x {work.shape[-1]} px, Momentum"
+        return Row(title, work, setups.FITTING, drift=DRIFT, speed=speed)
+
+    (batch, size), *other_sizes = network.sizes
+    main = training("step", step(batch, size), network.speed)
+    rows = {f"{name}-step": replace(main, setups=setups.TRAINING, memory=network.memory)}
+    for other in other_sizes:
+        speed = SHARE_AT_OTHER_SIZES * network.speed
+        rows[f"{name}-step-{other[0]}x{other[1]}"] = training("step", step(*other, 3), speed)
+    for count, batches in (1, 10), (32, 1):
+        data = step(count, size, batches)
+        rows[f"{name}-predict-{count}"] = inference_row(
+            network.title, "predict", data, INFERENCE_SPEED
+        )
+    frozen = replace(step(batch, size), frozen_backbone=True)
+    rows[f"{name}-frozen"] = training("step with a frozen backbone", frozen, FINE_TUNING_SPEED)
+    return rows
+
+
+LENET = Step("lenet", (64, 1, 28, 28), 10, "Adam", 600)
+MLP = Step("mlp", (64, 784), 10, "Adam", 1000)
+RESNET18_BATCH = Step("resnet18", (32, 3, 224, 224), 1000, "Momentum", 1)
 
 ROWS = {
-    "lenet-step": Row(
-        "LeNet step, batch 64, Adam", Step("lenet", (64, 1, 28, 28), 10, "Adam", 200)
-    ),
+    "lenet-step": Row("LeNet step, batch 64, Adam", LENET, speed=3),
     "lenet-step-256": Row(
         "LeNet step, batch 256, Adam", Step("lenet", (256, 1, 28, 28), 10, "Adam", 60)
     ),
     "lenet-epoch": Row(
         "LeNet epoch on Fashion-MNIST with data loading, batch 64, Adam",
         Epoch(batch_size=64),
-        (setups.SAMPAN_FIT, *setups.PEERS, *setups.TORCH_WORKERS),
+        (*setups.FITTING, *setups.TORCH_WORKERS),
         tolerance=0.04,  # each toolkit shuffles in its own order
         needs=FASHION_MNIST / "train-images-idx3-ubyte.gz",
+        speed=8,
     ),
-    "resnet18-step": Row(
-        "ResNet-18 step, 16 x 224 px, Momentum",
-        Step("resnet18", (16, 3, 224, 224), 1000, "Momentum", 4),
-        tolerance=5e-3,
-    ),
-    "resnet18-step-64px": Row(
-        "ResNet-18 step, 32 x 64 px, Momentum",
-        Step("resnet18", (32, 3, 64, 64), 1000, "Momentum", 8),
-        tolerance=5e-3,
-    ),
-    "mlp-step": Row(
-        "MLP 784-256-128-10 step, batch 64, Adam", Step("mlp", (64, 784), 10, "Adam", 400)
-    ),
+    "lenet-predict": inference_row("LeNet", "predict", LENET, INFERENCE_SPEED),
+    "lenet-evaluate": inference_row("LeNet", "evaluate", LENET),
+    "mlp-step": Row("MLP 784-256-128-10 step, batch 64, Adam", MLP, speed=3),
     **{
-        f"{name}-{method}": Row(
-            f"{method} of {data.timed_steps} batches of {list(data.shape)} by {data.network}",
-            Inference(method, data),
-            setups.INFERENCE,
-        )
-        for name, data in INFERENCE_DATA.items()
-        for method in INFERENCE_METHODS
+        row_name: row
+        for name, network in NETWORKS.items()
+        for row_name, row in network_rows(name, network).items()
     },
+    "resnet18-evaluate": inference_row("ResNet-18", "evaluate", RESNET18_BATCH),
     "lenet-data": Row(
         "The data loading of that LeNet epoch alone",
         EpochData(batch_size=64),

@@ -11,24 +11,32 @@ import sys
 
 import display
 import report
+from floors import floor_of
 from launch import PROGRAMS, RunFailedError, launch
 from rows import ROWS
 from setups import Setup
 
 NAMES = [*ROWS, "convolutions", "display"]
+# A peer that takes this many times as long as the fastest in the first round gets no more rounds.
+FAR_BEHIND = 1.3
 
 
 def measure(row_name: str, setups: list[Setup], rounds: int) -> report.Runs:
     """Return the runs of every set-up that did not fail."""
     runs: report.Runs = {setup: [] for setup in setups}
+    running = list(setups)
     for index in range(rounds):
         # Alternating the order keeps any set-up from always following the same one.
-        for setup in list(runs)[:: -1 if index % 2 else 1]:
+        for setup in running[:: -1 if index % 2 else 1]:
             try:
                 runs[setup].append(launch(row_name, setup))
             except RunFailedError as error:
                 print(f"  {setup.name} FAILED: {error}", flush=True)
                 del runs[setup]
+                running.remove(setup)
+        if index == 0 and (fastest := report.fastest_peer(runs)):
+            limit = FAR_BEHIND * report.typical_time(runs[fastest])
+            running = [s for s in running if not s.is_peer or report.typical_time(runs[s]) < limit]
     return runs
 
 
@@ -39,7 +47,9 @@ def matches(setup: Setup, patterns: list[str]) -> bool:
 def parse_arguments() -> argparse.Namespace:
     setups = dict.fromkeys(setup for row in ROWS.values() for setup in row.setups)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"default: all of {', '.join(NAMES)}")
+    parser.add_argument(
+        "rows", nargs="*", default=["*"], help=f"names or patterns; by default: {', '.join(NAMES)}"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--setups",
@@ -48,9 +58,9 @@ def parse_arguments() -> argparse.Namespace:
         help=f"names or patterns, with commas: {', '.join(setup.name for setup in setups)}",
     )
     arguments = parser.parse_args()
-    for name in arguments.rows:
-        if name not in NAMES:
-            parser.error(f"there is no row {name!r}; choose from {', '.join(NAMES)}")
+    for pattern in arguments.rows:
+        if not fnmatch.filter(NAMES, pattern):
+            parser.error(f"no row matches {pattern!r}; --help lists them")
     for pattern in arguments.setups:
         if not any(matches(setup, [pattern]) for setup in setups):
             parser.error(f"no set-up matches {pattern!r}; --help lists them")
@@ -63,7 +73,9 @@ def main() -> int:
     arguments = parse_arguments()
     print(f"{report.hardware()}; rounds: {arguments.rounds}")
     succeeded = True
-    for name in arguments.rows or NAMES:
+    summary = []
+    chosen = (name for pattern in arguments.rows for name in fnmatch.filter(NAMES, pattern))
+    for name in dict.fromkeys(chosen):
         if name == "display":
             display.print_overheads(arguments.rounds)
             continue
@@ -82,7 +94,13 @@ def main() -> int:
             runs = measure(name, setups, arguments.rounds)
             report.print_table(runs)
             report.print_sampan_details(runs)
+            if floor := floor_of(name):
+                report.print_floor(floor, runs)
             succeeded &= report.check_results(row, runs) and len(runs) == len(setups)
+            if cells := report.summarise(name, row, runs, floor):
+                summary.append(cells)
+    if summary:
+        report.print_summary(summary)
     return 0 if succeeded else 1
 
 

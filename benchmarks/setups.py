@@ -11,11 +11,12 @@ Toolkit = Literal["sampan", "torch", "paddle"]
 class Setup:
     name: str
     toolkit: Toolkit
-    # What drives a training step: a hand-written loop, the same under `sampan.step()`, Model.fit,
-    # or a loop around a network that went through torch.compile, or was traced and frozen, which
-    # folds its batch norms.
-    driver: Literal["loop", "step", "fit", "compile", "frozen"] = "loop"
-    # Channels-last tensors and the fused optimizer in PyTorch; all cores in Paddle.
+    # What drives a training step: a hand-written loop, the same under `sampan.step()` with the loss
+    # printed before `backward`, Model.fit, or a loop around a network that went through
+    # torch.compile, or was traced and frozen, which folds its batch norms, or then also had its
+    # weights packed for oneDNN.
+    driver: Literal["loop", "step", "fit", "compile", "frozen", "packed"] = "loop"
+    # Channels-last tensors, ReLU in place and the fused optimizer in PyTorch; all cores in Paddle.
     tuned: bool = False
     workers: int = 0
     # How photos are read: through Pillow, as torchvision's uint8 tensors, with OpenCV in Paddle, or
@@ -48,10 +49,12 @@ PADDLE_ONEDNN = Setup(
 
 PEERS = (TORCH, TORCH_BEST, TORCH_COMPILE, PADDLE, PADDLE_ONEDNN)
 TRAINING = (SAMPAN_FIT, SAMPAN_STEP, SAMPAN_EAGER, *PEERS)
+FITTING = (SAMPAN_FIT, *PEERS)
 INFERENCE = (
     Setup("sampan-model", "sampan", driver="fit"),
     *PEERS,
     replace(TORCH_BEST, name="torch-frozen", driver="frozen"),
+    replace(TORCH_BEST, name="torch-packed", driver="packed"),
 )
 DEFAULTS = (SAMPAN_EAGER, TORCH, PADDLE)
 

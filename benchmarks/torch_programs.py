@@ -3,6 +3,7 @@
 import functools
 import gzip
 import importlib
+import itertools
 import tempfile
 import time
 from collections import OrderedDict
@@ -17,6 +18,7 @@ from torch import nn
 import common
 import photos
 from common import Measurement, StepClock
+from resnet9 import resnet9
 from rows import FASHION_MNIST, Epoch, EpochData, Inference, Photos, PythonSamples, SmallAdd, Step
 from setups import Setup
 
@@ -37,11 +39,46 @@ def mlp() -> Any:
     )
 
 
+def small_resnet() -> Any:
+    conv = functools.partial(nn.Conv2d, kernel_size=3, padding=1, bias=False)
+    return resnet9(nn, nn.Module, conv, nn.BatchNorm2d, nn.MaxPool2d, nn.AdaptiveMaxPool2d)
+
+
+def mobilenet_v1() -> Any:
+    """torchvision has none. The layers have Paddle's names, which give their first values."""
+    unit = torchvision.ops.Conv2dNormActivation
+    names = [f"conv{stage}_{block}" for stage in (2, 3, 4) for block in (1, 2)]
+    names += [*(f"conv5_{block}" for block in range(1, 7)), "conv6"]
+    widths = [32, 64, 128, 128, 256, 256, *[512] * 6, 1024, 1024]
+    layers = OrderedDict(conv1=unit(3, widths[0], stride=2))
+    for name, (inputs, outputs) in zip(names, itertools.pairwise(widths), strict=True):
+        stride = 2 if 64 <= inputs < outputs else 1
+        layers[name] = nn.Sequential(
+            OrderedDict(
+                _depthwise_conv=unit(inputs, inputs, stride=stride, groups=inputs),
+                _pointwise_conv=unit(inputs, outputs, 1),
+            )
+        )
+    layers.update(pool=nn.AdaptiveAvgPool2d(1), flatten=nn.Flatten(), fc=nn.Linear(1024, 1000))
+    return nn.Sequential(layers)
+
+
 NETWORKS: dict[str, Callable[[], Any]] = {
     "lenet": lenet,
-    "resnet18": torchvision.models.resnet18,
     "mlp": mlp,
+    "resnet9": small_resnet,
+    "resnet18": torchvision.models.resnet18,
+    "resnet50": torchvision.models.resnet50,
+    "vgg16": torchvision.models.vgg16,
+    "mobilenet-v1": mobilenet_v1,
+    "mobilenet-v2": torchvision.models.mobilenet_v2,
 }
+
+
+def freeze_backbone(network: Any) -> None:
+    *_, head = (layer for layer in network.modules() if isinstance(layer, nn.Linear))
+    network.eval().requires_grad_(False)
+    head.requires_grad_(True)
 
 
 def fashion_mnist() -> list[Any]:
@@ -82,8 +119,14 @@ class Programs:
         network = NETWORKS[name]()
         for key, parameter in network.named_parameters():
             in_paddle_layout = parameter.data.T if parameter.ndim == 2 else parameter.data
-            value = common.initial_value(key, tuple(in_paddle_layout.shape))
+            value = common.initial_value(name, key, tuple(in_paddle_layout.shape))
             in_paddle_layout.copy_(torch.from_numpy(value))
+        for layer in network.modules():
+            if isinstance(layer, nn.Dropout):
+                layer.p = 0.0
+            # This saves a pass and an array, and no network here reads what it overwrites.
+            if isinstance(layer, nn.ReLU) and self.setup.tuned:
+                layer.inplace = True
         if self.setup.tuned:
             network.to(memory_format=torch.channels_last)
         return torch.compile(network) if self.setup.driver == "compile" else network
@@ -108,8 +151,10 @@ class Programs:
     def inference(self, work: Inference) -> Measurement:
         network = self.network(work.data.network).eval()
         batches = self.batches(work.data)[common.WARM_UP_STEPS :]
-        if self.setup.driver == "frozen":
-            network = torch.jit.freeze(torch.jit.trace(network, batches[0][0]))
+        if self.setup.driver in ("frozen", "packed"):
+            traced = torch.jit.trace(network, batches[0][0][:1], check_trace=False)
+            is_packed = self.setup.driver == "packed"
+            network = (torch.jit.optimize_for_inference if is_packed else torch.jit.freeze)(traced)
 
         @torch.inference_mode()  # type: ignore[untyped-decorator]
         def run(batches: list[Any]) -> Any:
@@ -122,12 +167,16 @@ class Programs:
                 right += (logits.argmax(1) == labels).sum()
             return loss.item() / len(batches), right.item()
 
+        if isinstance(network, torch.jit.ScriptModule):
+            run(batches[-1:])  # TorchScript optimises during its first two calls
         last = run(batches[-1:])[0]
         result = last if work.method == "evaluate" else last.std()
         return common.time_passes(lambda: run(batches), float(result))
 
     def step(self, work: Step) -> Measurement:
         network = self.network(work.network)
+        if work.frozen_backbone:
+            freeze_backbone(network)
         optimizer, batches = self.optimizer(work.optimizer, network), self.batches(work)
         clock = StepClock()
         for inputs, labels in batches:
@@ -135,7 +184,7 @@ class Programs:
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
-            if clock.warming_up:
+            if clock.wants_loss:
                 clock.losses.append(loss.item())
             clock.tick()
         return clock.measurement()
