@@ -20,7 +20,7 @@ WARM_UP_STEPS = 2
 # The first steps repeat one batch, so that their losses show the updates too.
 CHECKED_STEPS = 3
 # Without shortcuts or fresh statistics, the signal would fade in these networks.
-GAINS = dict.fromkeys(["vgg16", "mobilenet-v1", "mobilenet-v2"], 2**0.5)
+GAINS = {"vgg16": 1.25, "mobilenet-v1": 2**0.5, "mobilenet-v2": 2**0.5}
 # Enough batches that a small network cannot learn them by heart and slow down on denormals.
 DATA_BYTES = 16 << 20
 
