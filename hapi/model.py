@@ -128,6 +128,7 @@ class Model:
         "loss" or "total". `loss` and `metrics` may also be dicts whose keys are those of the
         network's outputs, or their positions. A metric may be a plain function.
         """
+        self._require_no_pass("prepare")
         optimizers, measures = as_optimizers(optimizer), as_measures(metrics)
         check_losses(loss)
         if amp_configs not in (None, "O0"):
@@ -225,8 +226,7 @@ class Model:
             raise ValueError("eval_every needs eval_data, and takes the place of eval_freq")
         if checkpoint_every is not None and save_dir is None:
             raise ValueError("checkpoint_every needs a save_dir")
-        if self._passes:
-            raise RuntimeError("fit cannot be called while this model is in a pass")
+        self._require_no_pass("fit")
         train_size, eval_size = batch_size if isinstance(batch_size, Sequence) else [batch_size] * 2
         batches = self._batches(
             train_data, train_size, num_workers, shuffle=shuffle, drop_last=drop_last
@@ -442,6 +442,12 @@ class Model:
         """Return to a pass's mode if a callback has left it."""
         if self.mode != mode or self.network.training != self._expected:
             self._set_mode(mode)
+
+    def _require_no_pass(self, method: str) -> None:
+        if self._passes:
+            raise RuntimeError(
+                f"{method} cannot be called while this model is in a pass; call it between fits"
+            )
 
     @contextlib.contextmanager
     def _inside_pass(self) -> Iterator[None]:

@@ -121,7 +121,8 @@ class Run:
             model.stop_training, model._interrupted = False, None
             stack.callback(lambda: setattr(model, "_left_settings", self._settings()))
             with self._hooks.around("around_fit"):
-                self._hooks.call("on_train_begin")
+                with model._inside_pass():
+                    self._hooks.call("on_train_begin")
                 if saved is not None:
                     self._restore(saved)
                     self._resumed = saved if self._stage.name == "training" else None
@@ -167,8 +168,8 @@ class Run:
     def _epoch(self) -> None:
         """Go on to the end of the epoch, or until the run is done."""
         if self._stage.name != "trained":
-            self._begin_epoch()
             with self._model._inside_pass():
+                self._begin_epoch()
                 if not self._train_batches():
                     return
         self._end_epoch()
@@ -248,7 +249,8 @@ class Run:
             self._position.end()
             stage.logs = self._tally.logs()
             self._add_row(stage.logs)
-            self._hooks.call("on_epoch_end", progress.epoch, logs=stage.logs)
+            with self._model._inside_pass():
+                self._hooks.call("on_epoch_end", progress.epoch, logs=stage.logs)
             stage.name = "trained"
             if schedule.eval_every is None:
                 stage.is_evaluation_due = progress.epoch % schedule.eval_freq == 0

@@ -74,6 +74,8 @@ def test_evaluating_from_a_callback_disturbs_nothing():
             self.model.eval_batch(*classification_arrays(9))
             self.model.predict_batch(classification_arrays(9)[0])
 
+        on_train_begin = on_epoch_begin = on_epoch_end = on_train_batch_end
+
     class FreezeStatistics(Callback):
         def on_epoch_begin(self, epoch, logs=None):
             self.model.network[1].eval()
@@ -97,3 +99,12 @@ def test_values_are_not_read_while_nobody_looks():
     metric = Counting()
     prepared(metrics=metric).fit(DATA, batch_size=1, verbose=1)
     assert metric.reads == 1
+
+
+@pytest.mark.parametrize("hook", ["on_train_begin", "on_epoch_begin", "on_epoch_end", "on_update"])
+@pytest.mark.parametrize("method", ["prepare", "fit"])
+def test_a_callback_cannot_replace_the_run_that_calls_it(hook, method):
+    model, callback = prepared(), Callback()
+    setattr(callback, hook, lambda *arguments: getattr(model, method)())
+    with pytest.raises(RuntimeError, match=f"{method} cannot be called"):
+        model.fit(DATA, batch_size=5, verbose=0, callbacks=callback)
