@@ -29,8 +29,9 @@ _SMOOTHING = 0.8
 
 @contextlib.contextmanager
 def _undone(model: Model, batches: Any, callbacks: list[Callback]) -> Iterator[None]:
-    """The block gets copies of the optimizers, so it may do anything to them."""
+    """The optimizers hold copies of their contents in the block, for whoever refers to them."""
     steps = model._steps
+    steps.refresh()
     with training_then_as_given(model.network):
         learner, callback_states = learner_of(model), CallbackStates(callbacks)
         state = copy.deepcopy(learner.state(every_attribute=True))
@@ -39,11 +40,16 @@ def _undone(model: Model, batches: Any, callbacks: list[Callback]) -> Iterator[N
         positions = [copy.deepcopy(sampler.state_dict()) for sampler in samplers]
         own = dict(vars(model))
         model._steps = copy.copy(steps)
-        model._steps.optimizers = copy.deepcopy(steps.optimizers, {id(p): p for p in steps.leaves})
         model._steps.adopted = []
+        contents = {name: vars(each) for name, each in steps.optimizers.items()}
+        copies = copy.deepcopy(steps.optimizers, {id(p): p for p in steps.leaves})
         try:
+            for name, each in steps.optimizers.items():
+                each.__dict__ = vars(copies[name])
             yield
         finally:
+            for name, each in steps.optimizers.items():
+                each.__dict__ = contents[name]
             vars(model).update(own)
             learner.restore(state)
             learner.attributes.delete_new()

@@ -195,3 +195,28 @@ def test_a_dry_run_meets_a_mistake_in_evaluation():
     with pytest.raises(ValueError, match="5 features"):
         model.fit(DATA, [(np.ones((2, 5), np.float32), np.ones(2, int))], dry_run=True, verbose=0)
     assert_identical(state_of(model), before)
+
+
+@pytest.mark.parametrize("is_written_out", [False, True])
+def test_a_trial_reaches_a_step_that_holds_its_optimizer(is_written_out):
+    class Holding(paddle.Model):
+        def train_step(self, batch):
+            loss = self.compute_loss(batch)
+            if is_written_out:
+                loss.backward()
+                optimizer.step()
+                optimizer.clear_grad()
+            else:
+                self.minimize(loss, optimizer)
+            return loss
+
+    expected = prepared().lr_find(DATA, num_iters=20, verbose=0)
+    plain = prepared()
+    model, optimizer, before = Holding(plain.network), plain._optimizer, state_of(plain)
+    model.prepare(optimizer, plain.loss)
+    np.testing.assert_allclose(
+        model.lr_find(DATA, num_iters=20, verbose=0).losses, expected.losses, rtol=1e-4
+    )
+    model.fit(DATA, dry_run=True, verbose=0)
+    assert optimizer.get_lr() == 0.02
+    assert_identical(state_of(model), before)
