@@ -65,8 +65,7 @@ class FineTuning(Callback):
         ]
         optimizers = self.model.optimizers.values()
         self._scales = [(each, each.lr_scale) for each in optimizers if each.scheduler is None]
-        names = {id(parameter): name for name, parameter in network.named_parameters()}
-        self.model._steps.adopt([names[id(parameter)] for parameter, _ in self._body])
+        self.model._steps.adopt([name for name, p in network.named_parameters() if p.trainable])
         try:
             yield
         finally:

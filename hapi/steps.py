@@ -99,6 +99,7 @@ class Steps:
         # Parameters that no optimizer has are cleared too, or their gradients would pile up.
         self.leaves = list({id(p): p for p in [*updated, *self.network.parameters()]}.values())
         self._split: Split | None = None
+        self._updated_count = len(updated)
 
     def adopt(self, names: list[str] | None = None) -> None:
         """Give the optimizer the parameters that it lacks, of those named or else unfrozen."""
@@ -147,6 +148,9 @@ class Steps:
         if not self.optimizers:
             raise RuntimeError("training needs an optimizer and a loss; pass them to Model.prepare")
         outcome, waiting = Outcome(count_samples(batch)), self._waiting
+        updated = sum(len(each._parameter_list) for each in self.optimizers.values())
+        if updated != self._updated_count and not waiting:
+            self.refresh()
         work = _Work(outcome, True, update, Terms() if waiting or not update else None)
         earlier = [(leaf, leaf.grad) for leaf in self.leaves] if waiting else []
         token = swap_weighted_mean.set(None if work.terms is None else work.terms.swap)

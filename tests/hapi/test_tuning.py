@@ -220,3 +220,25 @@ def test_a_trial_reaches_a_step_that_holds_its_optimizer(is_written_out):
     model.fit(DATA, dry_run=True, verbose=0)
     assert optimizer.get_lr() == 0.02
     assert_identical(state_of(model), before)
+
+
+def test_fine_tuning_trains_a_head_that_is_newer_than_the_optimizer():
+    model = prepared()
+    head = model.network[2] = nn.Linear(8, 4)
+    before = values(head)
+    model.fine_tune(DATA, epochs=1, verbose=0)
+    assert all_differ(values(head), before)
+
+
+def test_the_gradients_of_a_group_added_after_prepare_do_not_pile_up():
+    def trained(prepares_again):
+        model = prepared()
+        head = model.network[2] = nn.Linear(8, 4)
+        model._optimizer.add_param_group({"params": head.parameters()})
+        if prepares_again:
+            model.prepare(model._optimizer, model.loss)
+        for _ in range(3):
+            model.train_batch(*classification_arrays(8))
+        return state_of(model)
+
+    assert_identical(trained(False), trained(True))
