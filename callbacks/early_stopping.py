@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from sampan.callbacks.monitor import MonitoringCallback, at_least
+from sampan.nn.parameter import Parameter
 from sampan.tensor.tensor import Tensor
 
 
@@ -11,8 +12,8 @@ class EarlyStopping(MonitoringCallback):
     """Stops after `patience` evaluations in a row, and at least one, without improvement.
 
     An improvement beats the last one, or at first the `baseline`, by more than `min_delta`. However
-    `fit` ends, short of an error, the network gets back the weights that gave `best_value`.
-    `save_best_model` also keeps them as `best_model` in fit's `save_dir`.
+    `fit` ends, short of an error, the network and the loss get back the weights of `best_value`.
+    `save_best_model` also keeps the network's as `best_model` in fit's `save_dir`.
     """
 
     # After averaging, and before callbacks that use the final weights.
@@ -53,12 +54,17 @@ class EarlyStopping(MonitoringCallback):
         super().on_train_begin(logs)
         self._reset()
 
+    def _weights(self) -> dict[str, Tensor]:
+        """The loss may learn too."""
+        named = self.model._steps.parameters_by_name()
+        parameters = {key: x for key, x in named.items() if isinstance(x, Parameter)}
+        return {**parameters, **self.model.network.state_dict()}
+
     def on_value(self, value: float) -> None:
         if self.is_better(value, self.best_value):
             self.best_value, self.best_epoch = value, self.model.progress.epoch
             if self.restore_best_weights:
-                weights = self.model.network.state_dict()
-                self.best_weights = {key: x.detach().clone() for key, x in weights.items()}
+                self.best_weights = {key: x.detach().clone() for key, x in self._weights().items()}
             folder = self.params["save_dir"]
             if self.save_best_model and folder is not None and not self.params["dry_run"]:
                 self.model.save(Path(folder, "best_model"))
@@ -75,7 +81,9 @@ class EarlyStopping(MonitoringCallback):
         if self.stopped_epoch is not None:
             news.append(f"Stopped early: {self.monitor} no longer improves.")
         if self.best_weights:
-            self.model.network.set_state_dict(self.best_weights)
+            weights = self._weights()
+            for key, value in self.best_weights.items():
+                weights[key].set_value(value)
             news.append(f"Kept the weights with the best {self.monitor}, {self.best_value:.5g}.")
         if news and self.verbose and self.params["verbose"]:
             print(*news)
@@ -87,5 +95,5 @@ class EarlyStopping(MonitoringCallback):
         vars(self).update({name: state[name] for name in self._STATE})
         if self.wait_epoch >= max(self.patience, 1):
             self.model.stop_training = True
-        else:
-            self.stopped_epoch = None
+        elif self.stopped_epoch is not None:
+            self.stopped_epoch, self.model.stop_training = None, False

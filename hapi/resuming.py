@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sampan.callbacks import Callback
+from sampan.callbacks.monitor import MonitoringCallback
 from sampan.hapi.attributes import Attributes
 from sampan.hapi.checkpoints import Checkpoints
 from sampan.hapi.snapshot import Learner
@@ -42,7 +43,7 @@ def learner_of(model: Model) -> Learner:
 
 
 class CallbackStates:
-    """Callbacks are told apart by their class, and their order among those of that class."""
+    """Callbacks are told apart by their class, what they monitor, and then their order."""
 
     def __init__(self, callbacks: list[Callback]) -> None:
         seen: collections.Counter[str] = collections.Counter()
@@ -50,8 +51,11 @@ class CallbackStates:
         plain = {}
         for callback in callbacks:
             kind = type(callback)
-            seen[kind.__name__] += 1
-            key = kind.__name__ + (f" {seen[kind.__name__]}" if seen[kind.__name__] > 1 else "")
+            name = kind.__name__
+            if isinstance(callback, MonitoringCallback) and callback.monitor is not None:
+                name = f"{callback.monitor}'s {name}"
+            seen[name] += 1
+            key = name + (f" {seen[name]}" if seen[name] > 1 else "")
             ours = [base for base in kind.__mro__ if base.__module__.startswith("sampan.")]
             if kind.state_dict is not Callback.state_dict:
                 self._explicit[key] = callback

@@ -127,3 +127,35 @@ def test_a_plateau_scheduler_gets_each_evaluations_value():
     for value in fit(model, LRScheduler(monitor="acc"), epochs=8)["eval_acc"]:
         by_hand.step(value)
     assert model._optimizer.get_lr() == by_hand() < 0.1
+
+
+def test_a_loss_that_learns_gets_its_best_weights_back():
+    class Classifier(paddle.nn.Linear):
+        def forward(self, features, labels):
+            return paddle.nn.functional.cross_entropy(super().forward(features), labels)
+
+    model, stopper = prepared(), EarlyStopping(patience=2)
+    loss = Classifier(4, 4)
+    model.prepare(
+        paddle.optimizer.Adam(0.1, parameters=model.parameters() + loss.parameters()), loss
+    )
+    history = fit(model, stopper, epochs=30)
+    assert history["eval_loss"][-1] > stopper.best_value
+    assert model.evaluate(held_out(), 8, verbose=0)["loss"] == [stopper.best_value]
+
+
+def test_a_run_that_stopped_early_goes_on_only_with_more_patience(tmp_path):
+    values = [3, 2, 1, 4, 0, 0, 0, 0, 0]
+    for patience, epochs in (1, 2), (1, 2), (3, 7):
+        stopper = EarlyStopping("score", patience=patience)
+        history = fit(scripted(values), stopper, epochs=9, save_dir=tmp_path, resume=True)
+        assert history["eval_score"] == values[:epochs]
+
+
+def test_another_monitor_does_not_inherit_the_best_value(tmp_path):
+    values, settings = [0.1, 0.1, 0.2, 0.3], {"save_dir": tmp_path, "resume": True}
+    fit(scripted(values), EarlyStopping("loss", patience=9), epochs=2, **settings)
+    stopper = EarlyStopping("score", patience=9)
+    with pytest.warns(UserWarning, match="score's EarlyStopping starts afresh"):
+        fit(scripted(values), stopper, epochs=4, **settings)
+    assert stopper.best_value == 0.3
