@@ -74,17 +74,20 @@ class Checkpoints:
         """Return the number of updates in the latest checkpoint, if there is one."""
         return next(map(_updates_of, self._files()), None)
 
-    def start_fresh(self, is_own: bool) -> None:
-        """Put an earlier run's checkpoint aside. An unfinished one must be of this same model."""
-        if not (files := self._files()):
-            return
-        latest, is_finished = files[0], "finished" in files[0].name
-        if not is_finished and not is_own:
+    def require_no_unfinished_run(self) -> None:
+        """Raise if a fresh run would take the place of one."""
+        if (files := self._files()) and "finished" not in files[0].name:
             raise FileExistsError(
-                f"{self.save_dir} holds an unfinished run, at update {_updates_of(latest)}. Pass "
+                f"{self.save_dir} holds an unfinished run, at update {_updates_of(files[0])}. Pass "
                 f"resume=True to continue it. To start afresh, choose another save_dir or delete "
                 f"{self.folder}"
             )
+
+    def start_fresh(self) -> None:
+        """Put an earlier run's checkpoint aside."""
+        if not (files := self._files()):
+            return
+        latest, is_finished = files[0], "finished" in files[0].name
         for path in files[1:]:
             path.unlink()
         name = "previous" if is_finished else f"unfinished-{latest.stem}-{secrets.token_hex(4)}"

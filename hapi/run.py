@@ -114,15 +114,25 @@ class Run:
             self._given = self._settings()
             saved = self._find_checkpoint(resume) if resume else None
             self._hooks = model._hooks(callbacks, resumes=saved is not None, **params)
-            if checkpoints is not None and not resume:
-                earlier = model._interrupted
-                checkpoints.start_fresh(earlier is not None and earlier.is_latest(checkpoints))
-            model.history, model.progress = self._history, self._progress
-            model.stop_training, model._interrupted = False, None
-            stack.callback(lambda: setattr(model, "_left_settings", self._settings()))
+            earlier = model._interrupted
+            if checkpoints and not resume and not (earlier and earlier.is_latest(checkpoints)):
+                checkpoints.require_no_unfinished_run()
+            # A callback that refuses to begin leaves the earlier run as it was.
+            undo = stack.enter_context(contextlib.ExitStack())
+            undo.callback(vars(model).update, history=model.history, progress=model.progress)
+            model.history, model.progress, model.stop_training = (
+                self._history,
+                self._progress,
+                False,
+            )
             with self._hooks.around("around_fit"):
                 with model._inside_pass():
                     self._hooks.call("on_train_begin")
+                if checkpoints and not resume:
+                    checkpoints.start_fresh()
+                undo.pop_all()
+                model._interrupted = None
+                undo.callback(lambda: setattr(model, "_left_settings", self._settings()))
                 if saved is not None:
                     self._restore(saved)
                     self._resumed = saved if self._stage.name == "training" else None
@@ -297,7 +307,8 @@ class Run:
     def _pause(self) -> None:
         """Save if it is time to, and let a signal act."""
         model, checkpoints, updates = self._model, self._checkpoints, self._progress.updates
-        if self._is_wrapping_up:
+        if self._is_wrapping_up and (checkpoints is not None or self._progress.is_out_of_time):
+            # The last epoch may have been cut short, so only the checkpoint can be resumed.
             self._signals.deliver()
         elif self._signals.waiting is not None:
             state, source = self._state(), self._schedule.batches

@@ -391,3 +391,27 @@ def test_a_model_pickles_with_its_callbacks_before_and_after_training(tmp_path):
 def test_misuse_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         prepared().fit(DATA, **options)
+
+
+@pytest.mark.parametrize(("has_folder", "resume"), [(False, True), (True, True), (True, False)])
+def test_a_callback_that_refuses_to_begin_loses_nothing(has_folder, resume, tmp_path):
+    class Refuse(callbacks.Callback):
+        def on_train_begin(self, logs=None):
+            raise Crash
+
+    model, folder = build(), tmp_path if has_folder else None
+    with pytest.raises(KeyboardInterrupt):
+        fit(model, folder, at_call(30, interrupt))
+    history = model.history
+    with pytest.raises(Crash):
+        fit(model, folder, Refuse(), resume=resume)
+    assert model.history is history
+    assert_identical(fit(model, folder, resume=True), fit(build(), None))
+
+
+def test_an_interrupt_in_the_last_evaluation_resumes_without_a_folder():
+    model, stopper = build(), callbacks.Callback()
+    stopper.on_eval_batch_end = lambda *arguments: interrupt()
+    with pytest.raises(KeyboardInterrupt):
+        fit(model, None, stopper, num_iters=4)
+    assert_identical(fit(model, None, num_iters=4, resume=True), fit(build(), None, num_iters=4))
