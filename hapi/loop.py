@@ -40,6 +40,13 @@ class Hooks:
             ]
         return self._listeners[hook]
 
+    def watching_evaluation(self) -> list[Callback]:
+        """Return the callbacks that act in an evaluation before its end."""
+        hooks = "around_eval", "on_eval_begin", "on_eval_batch_begin", "on_eval_batch_end"
+        return [
+            x for x in self.callbacks if any(Callback.wants_batch(x, hook, 0) for hook in hooks)
+        ]
+
     def call_for_update(self, updates: int) -> None:
         """Call `on_update`."""
         for callback in self._listening_to("on_update"):

@@ -281,7 +281,9 @@ class Run:
         is_new = schedule.eval_batches is not None and updates not in (0, stage.evaluated_at)
         while stage.is_evaluation_due and is_new:
             logs = self._tally.logs() if stage.name == "training" else stage.logs
-            before = random_states(), self._callbacks.state()
+            # Only these can change before the end, and copying the others would grow with the run.
+            watchers = CallbackStates(self._hooks.watching_evaluation())
+            before = random_states(), watchers.state(every_attribute=True)
             try:
                 self._model._evaluate(
                     schedule.eval_batches,
@@ -292,7 +294,8 @@ class Run:
                 )
             except _Abandoned:
                 set_random_states(before[0])
-                self._callbacks.restore(before[1])
+                watchers.restore(before[1])
+                watchers.attributes.delete_new()
                 self._model._set_mode("train")
                 self._pause()
             else:

@@ -415,3 +415,34 @@ def test_an_interrupt_in_the_last_evaluation_resumes_without_a_folder():
     with pytest.raises(KeyboardInterrupt):
         fit(model, None, stopper, num_iters=4)
     assert_identical(fit(model, None, num_iters=4, resume=True), fit(build(), None, num_iters=4))
+
+
+def test_a_first_evaluation_that_is_abandoned_leaves_no_trace_in_a_callback():
+    class Collect(callbacks.Callback):
+        def __init__(self):
+            self.steps = []
+
+        def on_eval_batch_end(self, step, logs=None):
+            self.steps.append(step)
+
+    model, collect, stopper = build(), Collect(), callbacks.Callback()
+    stopper.on_eval_batch_end = lambda *arguments: interrupt()
+    with pytest.raises(KeyboardInterrupt):
+        fit(model, None, collect, stopper, epochs=1)
+    fit(model, None, collect, epochs=1, resume=True)
+    assert collect.steps == [0, 1, 2]
+
+
+def test_a_record_of_training_is_not_copied_at_each_evaluation():
+    class Record(list):
+        copies = 0
+
+        def __deepcopy__(self, memo):
+            Record.copies += 1
+            return list(self)
+
+    recorder = callbacks.Callback()
+    recorder.updates = Record()
+    recorder.on_update = recorder.updates.append
+    prepared().fit(DATA, DATA, batch_size=20, epochs=3, callbacks=recorder, verbose=0)
+    assert (len(recorder.updates), Record.copies) == (6, 0)
