@@ -174,6 +174,13 @@ def describe_data(batches: Any) -> dict[str, Any]:
     }
 
 
+def identify_samples(batches: Any) -> list[int | None] | None:
+    """Return a loader's number of samples and their checksum, which batching does not change."""
+    if not isinstance(batches, DataLoader):
+        return None
+    return [batches._layout()["number of samples"], _checksum(batches.dataset)]
+
+
 def _checksum(dataset: Any) -> int:
     """Of what can be had without reading samples: a split's indices, labels and some rows."""
     parts: list[Any] = []

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from sampan.callbacks import Callback, History
 from sampan.callbacks.callback import values_of
 from sampan.hapi import conflicts
-from sampan.hapi.batches import count_batches, describe_data, stopping_workers
+from sampan.hapi.batches import count_batches, describe_data, identify_samples, stopping_workers
 from sampan.hapi.checkpoints import Checkpoints
 from sampan.hapi.loop import Pass
 from sampan.hapi.modes import training_then_as_given
@@ -338,6 +338,8 @@ class Run:
         return {
             **self._learner.settings(),
             "the loss": losses,
+            **steps.loss_settings(),
+            "the evaluation data's size and checksum": identify_samples(schedule.eval_batches),
             "the list of metrics": names_of(steps.measures),
             "eval_freq": None if schedule.eval_batches is None else schedule.eval_freq,
             "eval_every": schedule.eval_every,

@@ -275,6 +275,17 @@ class Steps:
             return {f"loss {key}": function for key, function in self.loss.items()}
         return {} if self.loss is None else {"loss": self.loss}
 
+    def loss_settings(self) -> dict[str, Any]:
+        """Return the arguments of the built-in losses. Other losses' attributes may be state."""
+        return {
+            f"{owner}'s {name}": value.tolist() if isinstance(value, Tensor) else value
+            for owner, layer in self.loss_layers().items()
+            if isinstance(layer, Layer)
+            and type(layer).__module__.startswith("sampan.nn.layer.loss")
+            for name, value in vars(layer).items()
+            if not name.startswith("_") and name != "training"
+        }
+
     def parameters_by_name(self) -> dict[str, Tensor]:
         """Return the network's parameters and buffers, and what else the steps change."""
         named: dict[str, Tensor] = {}

@@ -446,3 +446,26 @@ def test_a_record_of_training_is_not_copied_at_each_evaluation():
     recorder.on_update = recorder.updates.append
     prepared().fit(DATA, DATA, batch_size=20, epochs=3, callbacks=recorder, verbose=0)
     assert (len(recorder.updates), Record.copies) == (6, 0)
+
+
+@pytest.mark.parametrize(
+    ("loss", "held_out", "message"),
+    [
+        ({"label_smoothing": 0.1}, 0, "label_smoothing was 0.0 and is 0.1"),
+        ({"weight": paddle.ones([4])}, 0, "loss's weight was None"),
+        ({}, 1, "evaluation data"),
+    ],
+)
+def test_another_loss_setting_or_evaluation_set_is_reported(loss, held_out, message, tmp_path):
+    def run(epochs, loss, seed):
+        model = prepared(loss=paddle.nn.CrossEntropyLoss(**loss))
+        data = dataset_of(*classification_arrays(16, seed))
+        model.fit(DATA, data, (20, 4 * epochs), epochs, save_dir=tmp_path, resume=True, verbose=0)
+
+    run(1, {}, 0)
+    run(2, {}, 0)
+    with pytest.raises(ValueError, match=message):
+        run(2, loss, held_out)
+    with pytest.warns(UserWarning, match=message):
+        run(3, loss, held_out)
+    run(3, loss, held_out)
