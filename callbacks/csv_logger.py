@@ -25,6 +25,16 @@ def _cell(value: Any) -> str:
     return json.dumps(plain, default=str) if isinstance(plain, list) else str(plain)
 
 
+def _cells(rows: list[dict[str, Any]]) -> list[dict[str, str]]:
+    return [{_text(key): _cell(value) for key, value in row.items()} for row in rows]
+
+
+def _lines(columns: list[str], rows: list[dict[str, str]]) -> bytes:
+    text = io.StringIO()
+    csv.DictWriter(text, columns).writerows(rows)
+    return text.getvalue().encode()
+
+
 class CSVLogger(Callback):
     """Keeps the history's rows in `filename`, by default `history.csv` in fit's `save_dir`.
 
@@ -41,6 +51,9 @@ class CSVLogger(Callback):
         self._path: Path | None = None
         # The rows above this run's, or None while the file is not yet ours.
         self._earlier: list[dict[str, str]] | None = None
+        # The file's top, and how many of this run's rows it holds. Only the last row can change.
+        self._columns: list[str] = []
+        self._top, self._settled = b"", 0
 
     def on_train_begin(self, logs: Any = None) -> None:
         if self.filename is None and self.params["save_dir"] is None:
@@ -49,7 +62,7 @@ class CSVLogger(Callback):
         if path.expanduser().exists() and not path.expanduser().is_file():
             raise ValueError(f"CSVLogger needs the name of a file, which {path} is not")
         self._path = None if self.params["dry_run"] else path.expanduser().absolute()
-        self._earlier = None
+        self._earlier, self._settled = None, 0
 
     def _claim(self, path: Path) -> list[dict[str, str]]:
         if not path.exists() or not path.stat().st_size:
@@ -67,13 +80,16 @@ class CSVLogger(Callback):
             return
         if self._earlier is None:
             self._earlier = self._claim(self._path)
-        own = [{_text(k): _cell(v) for k, v in row.items()} for row in self.model.history.rows]
-        rows, text = self._earlier + own, io.StringIO()
-        if rows:
-            writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-            writer.writeheader()
-            writer.writerows(rows)
-        write_files({str(self._path): lambda file: file.writelines([text.getvalue().encode()])})
+        own = self.model.history.rows
+        rows = _cells(own[self._settled :])
+        if not self._settled or any(row.keys() - self._columns for row in rows):
+            rows = self._earlier + _cells(own)
+            self._columns = names = list(dict.fromkeys(key for row in rows for key in row))
+            self._top = _lines(names, [{name: name for name in names}] if rows else [])
+        self._top += _lines(self._columns, rows[:-1])
+        self._settled = max(len(own) - 1, 0)
+        parts = [self._top, _lines(self._columns, rows[-1:])]
+        write_files({str(self._path): lambda file: file.writelines(parts)})
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._write()
@@ -91,4 +107,4 @@ class CSVLogger(Callback):
         return {"earlier": self._earlier}
 
     def set_state_dict(self, state: dict[str, Any]) -> None:
-        self._earlier = state["earlier"]
+        self._earlier, self._settled = state["earlier"], 0

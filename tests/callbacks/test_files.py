@@ -190,3 +190,21 @@ def test_a_missing_package_is_named(callback, package, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(ImportError, match=f"pip install {package}"):
         fit(prepared(), callback)
+
+
+def test_a_csv_file_does_not_format_old_rows_again(tmp_path):
+    class Note(paddle.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs=None):
+            if epoch == 3:
+                self.model.history.rows[-1]["note"] = self
+
+        def __str__(self):
+            formatted.append(self.model.progress.epoch)
+            return "late"
+
+    formatted, logger = [], CSVLogger(tmp_path / "log.csv")
+    history = fit(prepared(), Note(), logger, epochs=9)
+    rows = rows_in(tmp_path / "log.csv")
+    assert [float(row["eval_loss"]) for row in rows] == history["eval_loss"]
+    assert [row["note"] for row in rows] == [""] * 3 + ["late"] + [""] * 5
+    assert max(formatted) == 4
