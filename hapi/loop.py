@@ -20,6 +20,8 @@ class Hooks:
     def __init__(self, callbacks: list[Callback], model: Any, params: dict[str, Any]) -> None:
         self.callbacks = sorted(callbacks, key=lambda callback: callback.order)
         self.params = params
+        # A hook may pass on callbacks that the run around it goes on using.
+        self._outer = [(x, x.params) for x in callbacks if model._passes and hasattr(x, "params")]
         for callback in self.callbacks:
             callback.set_model(model)
             callback.set_params(dict(params))
@@ -64,6 +66,8 @@ class Hooks:
     def around(self, name: str) -> Iterator[None]:
         """Enter each callback's `around_fit` or `around_eval`."""
         with contextlib.ExitStack() as stack:
+            for callback, params in self._outer:
+                stack.callback(callback.set_params, params)
             for callback in self.callbacks:
                 stack.enter_context(getattr(callback, name)())
             yield

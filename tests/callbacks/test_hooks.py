@@ -108,3 +108,13 @@ def test_a_callback_cannot_replace_the_run_that_calls_it(hook, method):
     setattr(callback, hook, lambda *arguments: getattr(model, method)())
     with pytest.raises(RuntimeError, match=f"{method} cannot be called"):
         model.fit(DATA, batch_size=5, verbose=0, callbacks=callback)
+
+
+def test_a_callback_that_is_lent_to_an_evaluation_goes_on_serving_fit():
+    class Evaluate(Callback):
+        def on_epoch_end(self, epoch, logs=None):
+            self.model.evaluate(DATA, 25, verbose=0, callbacks=stopper)
+
+    stopper = paddle.callbacks.EarlyStopping()
+    history = prepared().fit(DATA, DATA, 5, 2, verbose=0, callbacks=[Evaluate(), stopper])
+    assert stopper.best_value == min(history["eval_loss"])
