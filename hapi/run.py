@@ -8,6 +8,7 @@ import dataclasses
 import math
 import signal
 import time
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -136,10 +137,25 @@ class Run:
                 if saved is not None:
                     self._restore(saved)
                     self._resumed = saved if self._stage.name == "training" else None
+                    self._leave_a_longer_run_alone()
                     if params["verbose"]:
                         self._announce()
                 self._train()
         return self._history
+
+    def _leave_a_longer_run_alone(self) -> None:
+        progress, schedule = self._progress, self._schedule
+        if schedule.num_iters is None:
+            is_past = (progress.epoch, progress.step) > (schedule.epochs, 0)
+        else:
+            is_past = progress.batches > schedule.num_iters
+        if is_past:
+            self._checkpoints = None
+            warnings.warn(
+                f"this run has made {progress.updates} updates, more than epochs or num_iters asks "
+                "for; the model gets those weights",
+                stacklevel=5,
+            )
 
     def _announce(self) -> None:
         state = "has finished" if self._is_done() else "resumes"

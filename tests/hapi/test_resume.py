@@ -469,3 +469,13 @@ def test_another_loss_setting_or_evaluation_set_is_reported(loss, held_out, mess
     with pytest.warns(UserWarning, match=message):
         run(3, loss, held_out)
     run(3, loss, held_out)
+
+
+@pytest.mark.parametrize("less", [{"epochs": 1}, {"num_iters": 2}])
+def test_asking_for_less_does_not_finish_a_longer_run(less, tmp_path):
+    crashed(tmp_path, 45)
+    with pytest.warns(UserWarning, match="more than epochs or num_iters"):
+        fit(build(), tmp_path, **less)
+    with pytest.raises(FileExistsError):
+        fit(build(), tmp_path, resume=False)
+    assert_identical(fit(build(), tmp_path), fit(build(), None))
