@@ -433,14 +433,15 @@ def test_a_first_evaluation_that_is_abandoned_leaves_no_trace_in_a_callback():
     assert collect.steps == [0, 1, 2]
 
 
+class Record(list):
+    copies = 0
+
+    def __deepcopy__(self, memo):
+        Record.copies += 1
+        return list(self)
+
+
 def test_a_record_of_training_is_not_copied_at_each_evaluation():
-    class Record(list):
-        copies = 0
-
-        def __deepcopy__(self, memo):
-            Record.copies += 1
-            return list(self)
-
     recorder = callbacks.Callback()
     recorder.updates = Record()
     recorder.on_update = recorder.updates.append
