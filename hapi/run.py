@@ -8,13 +8,14 @@ import dataclasses
 import math
 import signal
 import time
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 from sampan.callbacks import Callback, History
 from sampan.callbacks.callback import values_of
 from sampan.hapi import conflicts
-from sampan.hapi.batches import count_batches, describe_data, stopping_workers
+from sampan.hapi.batches import count_batches, describe_data, identify_samples, stopping_workers
 from sampan.hapi.checkpoints import Checkpoints
 from sampan.hapi.loop import Pass
 from sampan.hapi.modes import training_then_as_given
@@ -114,21 +115,47 @@ class Run:
             self._given = self._settings()
             saved = self._find_checkpoint(resume) if resume else None
             self._hooks = model._hooks(callbacks, resumes=saved is not None, **params)
-            if checkpoints is not None and not resume:
-                earlier = model._interrupted
-                checkpoints.start_fresh(earlier is not None and earlier.is_latest(checkpoints))
-            model.history, model.progress = self._history, self._progress
-            model.stop_training, model._interrupted = False, None
-            stack.callback(lambda: setattr(model, "_left_settings", self._settings()))
+            earlier = model._interrupted
+            if checkpoints and not resume and not (earlier and earlier.is_latest(checkpoints)):
+                checkpoints.require_no_unfinished_run()
+            # A callback that refuses to begin leaves the earlier run as it was.
+            undo = stack.enter_context(contextlib.ExitStack())
+            undo.callback(vars(model).update, history=model.history, progress=model.progress)
+            model.history, model.progress, model.stop_training = (
+                self._history,
+                self._progress,
+                False,
+            )
             with self._hooks.around("around_fit"):
-                self._hooks.call("on_train_begin")
+                with model._inside_pass():
+                    self._hooks.call("on_train_begin")
+                if checkpoints and not resume:
+                    checkpoints.start_fresh()
+                undo.pop_all()
+                model._interrupted = None
+                undo.callback(lambda: setattr(model, "_left_settings", self._settings()))
                 if saved is not None:
                     self._restore(saved)
                     self._resumed = saved if self._stage.name == "training" else None
+                    self._leave_a_longer_run_alone()
                     if params["verbose"]:
                         self._announce()
                 self._train()
         return self._history
+
+    def _leave_a_longer_run_alone(self) -> None:
+        progress, schedule = self._progress, self._schedule
+        if schedule.num_iters is None:
+            is_past = (progress.epoch, progress.step) > (schedule.epochs, 0)
+        else:
+            is_past = progress.batches > schedule.num_iters
+        if is_past:
+            self._checkpoints = None
+            warnings.warn(
+                f"this run has made {progress.updates} updates, more than epochs or num_iters asks "
+                "for; the model gets those weights",
+                stacklevel=5,
+            )
 
     def _announce(self) -> None:
         state = "has finished" if self._is_done() else "resumes"
@@ -167,8 +194,8 @@ class Run:
     def _epoch(self) -> None:
         """Go on to the end of the epoch, or until the run is done."""
         if self._stage.name != "trained":
-            self._begin_epoch()
             with self._model._inside_pass():
+                self._begin_epoch()
                 if not self._train_batches():
                     return
         self._end_epoch()
@@ -248,7 +275,8 @@ class Run:
             self._position.end()
             stage.logs = self._tally.logs()
             self._add_row(stage.logs)
-            self._hooks.call("on_epoch_end", progress.epoch, logs=stage.logs)
+            with self._model._inside_pass():
+                self._hooks.call("on_epoch_end", progress.epoch, logs=stage.logs)
             stage.name = "trained"
             if schedule.eval_every is None:
                 stage.is_evaluation_due = progress.epoch % schedule.eval_freq == 0
@@ -269,7 +297,9 @@ class Run:
         is_new = schedule.eval_batches is not None and updates not in (0, stage.evaluated_at)
         while stage.is_evaluation_due and is_new:
             logs = self._tally.logs() if stage.name == "training" else stage.logs
-            before = random_states(), self._callbacks.state()
+            # Only these can change before the end, and copying the others would grow with the run.
+            watchers = CallbackStates(self._hooks.watching_evaluation())
+            before = random_states(), watchers.state(every_attribute=True)
             try:
                 self._model._evaluate(
                     schedule.eval_batches,
@@ -280,7 +310,8 @@ class Run:
                 )
             except _Abandoned:
                 set_random_states(before[0])
-                self._callbacks.restore(before[1])
+                watchers.restore(before[1])
+                watchers.attributes.delete_new()
                 self._model._set_mode("train")
                 self._pause()
             else:
@@ -295,7 +326,8 @@ class Run:
     def _pause(self) -> None:
         """Save if it is time to, and let a signal act."""
         model, checkpoints, updates = self._model, self._checkpoints, self._progress.updates
-        if self._is_wrapping_up:
+        if self._is_wrapping_up and (checkpoints is not None or self._progress.is_out_of_time):
+            # The last epoch may have been cut short, so only the checkpoint can be resumed.
             self._signals.deliver()
         elif self._signals.waiting is not None:
             state, source = self._state(), self._schedule.batches
@@ -322,6 +354,8 @@ class Run:
         return {
             **self._learner.settings(),
             "the loss": losses,
+            **steps.loss_settings(),
+            "the evaluation data's size and checksum": identify_samples(schedule.eval_batches),
             "the list of metrics": names_of(steps.measures),
             "eval_freq": None if schedule.eval_batches is None else schedule.eval_freq,
             "eval_every": schedule.eval_every,

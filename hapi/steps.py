@@ -99,6 +99,7 @@ class Steps:
         # Parameters that no optimizer has are cleared too, or their gradients would pile up.
         self.leaves = list({id(p): p for p in [*updated, *self.network.parameters()]}.values())
         self._split: Split | None = None
+        self._updated_count = len(updated)
 
     def adopt(self, names: list[str] | None = None) -> None:
         """Give the optimizer the parameters that it lacks, of those named or else unfrozen."""
@@ -147,6 +148,9 @@ class Steps:
         if not self.optimizers:
             raise RuntimeError("training needs an optimizer and a loss; pass them to Model.prepare")
         outcome, waiting = Outcome(count_samples(batch)), self._waiting
+        updated = sum(len(each._parameter_list) for each in self.optimizers.values())
+        if updated != self._updated_count and not waiting:
+            self.refresh()
         work = _Work(outcome, True, update, Terms() if waiting or not update else None)
         earlier = [(leaf, leaf.grad) for leaf in self.leaves] if waiting else []
         token = swap_weighted_mean.set(None if work.terms is None else work.terms.swap)
@@ -270,6 +274,17 @@ class Steps:
         if isinstance(self.loss, Mapping):
             return {f"loss {key}": function for key, function in self.loss.items()}
         return {} if self.loss is None else {"loss": self.loss}
+
+    def loss_settings(self) -> dict[str, Any]:
+        """Return the arguments of the built-in losses. Other losses' attributes may be state."""
+        return {
+            f"{owner}'s {name}": value.tolist() if isinstance(value, Tensor) else value
+            for owner, layer in self.loss_layers().items()
+            if isinstance(layer, Layer)
+            and type(layer).__module__.startswith("sampan.nn.layer.loss")
+            for name, value in vars(layer).items()
+            if not name.startswith("_") and name != "training"
+        }
 
     def parameters_by_name(self) -> dict[str, Tensor]:
         """Return the network's parameters and buffers, and what else the steps change."""

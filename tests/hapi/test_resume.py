@@ -391,3 +391,92 @@ def test_a_model_pickles_with_its_callbacks_before_and_after_training(tmp_path):
 def test_misuse_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         prepared().fit(DATA, **options)
+
+
+@pytest.mark.parametrize(("has_folder", "resume"), [(False, True), (True, True), (True, False)])
+def test_a_callback_that_refuses_to_begin_loses_nothing(has_folder, resume, tmp_path):
+    class Refuse(callbacks.Callback):
+        def on_train_begin(self, logs=None):
+            raise Crash
+
+    model, folder = build(), tmp_path if has_folder else None
+    with pytest.raises(KeyboardInterrupt):
+        fit(model, folder, at_call(30, interrupt))
+    history = model.history
+    with pytest.raises(Crash):
+        fit(model, folder, Refuse(), resume=resume)
+    assert model.history is history
+    assert_identical(fit(model, folder, resume=True), fit(build(), None))
+
+
+def test_an_interrupt_in_the_last_evaluation_resumes_without_a_folder():
+    model, stopper = build(), callbacks.Callback()
+    stopper.on_eval_batch_end = lambda *arguments: interrupt()
+    with pytest.raises(KeyboardInterrupt):
+        fit(model, None, stopper, num_iters=4)
+    assert_identical(fit(model, None, num_iters=4, resume=True), fit(build(), None, num_iters=4))
+
+
+def test_a_first_evaluation_that_is_abandoned_leaves_no_trace_in_a_callback():
+    class Collect(callbacks.Callback):
+        def __init__(self):
+            self.steps = []
+
+        def on_eval_batch_end(self, step, logs=None):
+            self.steps.append(step)
+
+    model, collect, stopper = build(), Collect(), callbacks.Callback()
+    stopper.on_eval_batch_end = lambda *arguments: interrupt()
+    with pytest.raises(KeyboardInterrupt):
+        fit(model, None, collect, stopper, epochs=1)
+    fit(model, None, collect, epochs=1, resume=True)
+    assert collect.steps == [0, 1, 2]
+
+
+class Record(list):
+    copies = 0
+
+    def __deepcopy__(self, memo):
+        Record.copies += 1
+        return list(self)
+
+
+def test_a_record_of_training_is_not_copied_at_each_evaluation():
+    recorder = callbacks.Callback()
+    recorder.updates = Record()
+    recorder.on_update = recorder.updates.append
+    prepared().fit(DATA, DATA, batch_size=20, epochs=3, callbacks=recorder, verbose=0)
+    assert (len(recorder.updates), Record.copies) == (6, 0)
+
+
+@pytest.mark.parametrize(
+    ("loss", "held_out", "message"),
+    [
+        ({"label_smoothing": 0.1}, 0, "label_smoothing was 0.0 and is 0.1"),
+        ({"weight": paddle.ones([4])}, 0, "loss's weight was None"),
+        ({}, 1, "evaluation data"),
+    ],
+)
+def test_another_loss_setting_or_evaluation_set_is_reported(loss, held_out, message, tmp_path):
+    def run(epochs, loss, seed):
+        model = prepared(loss=paddle.nn.CrossEntropyLoss(**loss))
+        data = dataset_of(*classification_arrays(16, seed))
+        model.fit(DATA, data, (20, 4 * epochs), epochs, save_dir=tmp_path, resume=True, verbose=0)
+
+    run(1, {}, 0)
+    run(2, {}, 0)
+    with pytest.raises(ValueError, match=message):
+        run(2, loss, held_out)
+    with pytest.warns(UserWarning, match=message):
+        run(3, loss, held_out)
+    run(3, loss, held_out)
+
+
+@pytest.mark.parametrize("less", [{"epochs": 1}, {"num_iters": 2}])
+def test_asking_for_less_does_not_finish_a_longer_run(less, tmp_path):
+    crashed(tmp_path, 45)
+    with pytest.warns(UserWarning, match="more than epochs or num_iters"):
+        fit(build(), tmp_path, **less)
+    with pytest.raises(FileExistsError):
+        fit(build(), tmp_path, resume=False)
+    assert_identical(fit(build(), tmp_path), fit(build(), None))
