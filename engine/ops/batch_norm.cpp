@@ -3,6 +3,7 @@
 #include "engine/ops/apply.h"
 #include "engine/ops/copy.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/reduce.h"
 #include "engine/ops/view.h"
 
 namespace sampan {
@@ -12,37 +13,69 @@ Layout per_channel(const Tensor& input) {
   return Layout::contiguous(compute_type(input.dtype()), {input.size(1)});
 }
 
+Layout like_image(const Tensor& input) {
+  return Layout::channels_last(input.dtype(), input.shape());
+}
+
+const Op& statistics_op = define({
+    .name = "batch_statistics",
+    .inputs = {"input"},
+    .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
+      return {per_channel(inputs[0]), per_channel(inputs[0])};
+    },
+});
+
+/// With fixed statistics. It is composed, so that it has gradients of its own.
+void differentiate_map(GradientContext& context) {
+  const std::size_t rank = context.layout(0).rank();
+  Shape channels(rank - 1, 1);
+  channels[0] = context.layout(0).shape[1];
+  const auto spread = [&](std::size_t input) { return reshape(context.input(input), channels); };
+  const auto total = [&](const Tensor& x) { return reshape(sum_to(x, channels), {channels[0]}); };
+  const Tensor gradient = cast(context.gradient(), context.layout(2).dtype);
+  context.give(3, [&] { return total(gradient); });
+  context.give(2, [&] { return total(gradient * (context.input(0) - spread(1))); });
+  context.give(1, [&] { return -total(gradient) * context.input(2); });
+  context.give(0, [&] { return gradient * spread(2); });
+}
+
+const Op& map_op = define({
+    .name = "batch_norm",
+    .inputs = {"input", "mean", "weight", "bias"},
+    .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
+      return {like_image(inputs[0])};
+    },
+    .gradient_rule = differentiate_map,
+    .saves = {saved_input(2), saved_input(2), saved_input(0) | saved_input(1)},
+});
+
 const Op& grad_op = define({
     .name = "batch_norm_grad",
-    .inputs = {"gradient", "input", "weight"},
+    .inputs = {"gradient", "input", "mean"},
     .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
-      const Tensor& input = inputs[1];
-      return {Layout::channels_last(input.dtype(), input.shape()), per_channel(input),
-              per_channel(input)};
+      return {like_image(inputs[1]), per_channel(inputs[1]), per_channel(inputs[1])};
     },
 });
 
-constexpr Saved kGradientReads =
-    saved_input(0) | saved_input(1) | saved_input(3) | saved_result(1) | saved_result(2);
+constexpr Saved kGradientReads = saved_input(0) | saved_input(3) | saved_input(4) | saved_input(5);
 
-const Op& batch_norm_op = define({
-    .name = "batch_norm",
-    .inputs = {"input", "weight", "bias", "epsilon"},
-    .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
-      const Tensor& input = inputs[0];
-      return {Layout::channels_last(input.dtype(), input.shape()), per_channel(input),
-              per_channel(input)};
-    },
-    .gradient_rule =
-        [](GradientContext& context) {
-          const Results gradients = apply(grad_op,
-                                          {context.gradient(), context.input(0), context.input(1),
-                                           context.result(1), context.result(2), context.input(3)},
-                                          pack(BatchNormOptions{}));
-          for (std::size_t i = 0; i < 3; ++i) context.give(i, [&] { return gradients[i]; });
-        },
-    .saves = {kGradientReads, kGradientReads, kGradientReads},
-});
+/// Never called: it is the one history that the nodes of a batch norm in training leave.
+const Op& training_history() {
+  static const Op& op = *new Op{
+      .name = "batch_norm",
+      .inputs = {"input", "weight", "bias", "mean", "scale", "inverse deviation"},
+      .gradient_rule =
+          [](GradientContext& context) {
+            const Results gradients = apply(grad_op,
+                                            {context.gradient(), context.input(0), context.input(3),
+                                             context.input(4), context.input(5)},
+                                            pack(BatchNormOptions{}));
+            for (std::size_t i = 0; i < 3; ++i) context.give(i, [&] { return gradients[i]; });
+          },
+      .saves = {kGradientReads, kGradientReads, kGradientReads},
+  };
+  return op;
+}
 
 void check(const Tensor& input, const BatchNormState& state) {
   if (input.rank() < 2) fail("the input needs a batch axis and a channel axis");
@@ -60,14 +93,11 @@ void check(const Tensor& input, const BatchNormState& state) {
   }
 }
 
-/// Composed, so that it fuses with its neighbours and has every gradient for free.
-Tensor normalize_with_running_statistics(const Tensor& input, const BatchNormState& state,
-                                         double epsilon) {
-  Shape channels(input.rank() - 1, 1);
-  channels[0] = -1;
-  const Tensor scale = reshape(state.weight * rsqrt(state.running_variance + epsilon), channels);
-  const Tensor centred = input - reshape(state.running_mean, channels);
-  return cast(multiply_add(centred, scale, reshape(state.bias, channels)), input.dtype());
+Tensor map_channels(const Tensor& input, const Tensor& centre, const Tensor& scale,
+                    const Tensor& shift) {
+  const DType dtype = compute_type(input.dtype());
+  return apply(map_op, {input, cast(centre, dtype), cast(scale, dtype), cast(shift, dtype)},
+               pack(BatchNormOptions{}))[0];
 }
 
 }  // namespace
@@ -77,18 +107,28 @@ Tensor batch_norm(const Tensor& input, const BatchNormState& state, bool trainin
   as_op("batch_norm", {"input", "weight"}, std::array{input, state.weight},
         [&] { check(input, state); });
   if (!training || input.count() == 0) {
-    return normalize_with_running_statistics(input, state, epsilon);
+    const Tensor scale = state.weight * rsqrt(state.running_variance + epsilon);
+    // The weight's gradient reads the mean, which training may have moved by then.
+    const Tensor& mean = state.running_mean;
+    return map_channels(input, wants_history({&scale, 1}) ? clone(mean) : mean, scale, state.bias);
   }
   // One value per channel has no spread to normalise by. Paddle passes it through.
   if (input.count() == input.size(1)) return clone(input);
 
-  const Results results = apply(
-      batch_norm_op, {input, state.weight, state.bias, Value(epsilon).operand(DType::Float64)},
-      pack(BatchNormOptions{}));
-  const NoGradients no_gradients;
-  assign(state.running_mean, lerp(state.running_mean, results[1], 1 - momentum));
-  assign(state.running_variance, lerp(state.running_variance, results[2], 1 - momentum));
-  return results[0];
+  Tensor output;
+  std::array<Tensor, 6> operands;
+  {
+    const NoGradients no_gradients;
+    const Results statistics = apply(statistics_op, {input});
+    const Tensor inverse_deviation = rsqrt(statistics[1] + epsilon);
+    const Tensor scale = state.weight * inverse_deviation;
+    output = map_channels(input, statistics[0], scale, state.bias);
+    assign(state.running_mean, lerp(state.running_mean, statistics[0], 1 - momentum));
+    assign(state.running_variance, lerp(state.running_variance, statistics[1], 1 - momentum));
+    operands = {input, state.weight, state.bias, statistics[0], scale, inverse_deviation};
+  }
+  if (wants_history(operands)) record_history(training_history(), operands, {&output, 1}, {});
+  return output;
 }
 
 }  // namespace sampan

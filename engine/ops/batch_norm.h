@@ -1,16 +1,23 @@
 #pragma once
 
 #include "engine/graph/op.h"
+#include "engine/ops/convolution.h"
 
 namespace sampan {
 
-/// The attributes of two nodes, whose bracketed operands only fusion adds:
+/// Batch norm is three nodes, whose bracketed operands only fusion adds:
 ///
-///     batch_norm(input, weight, bias, epsilon, [residual]) -> output, mean, variance
-///     batch_norm_grad(gradient, input, weight, mean, variance, epsilon, [relu output])
-///         -> input's gradient, weight's, bias's, [the gradient before the ReLU]
+///     batch_statistics(input) -> mean, biased variance
+///     batch_norm(input, centre, scale, shift, [residual]) -> output
+///     batch_norm_grad(gradient, input, mean, scale, inverse deviation, [output or shift])
+///         -> input's gradient, weight's, bias's, [the gradient before the activation]
+///
+/// The second is a map, as convolution.h has it. These are the attributes of the last two.
 struct BatchNormOptions {
-  std::int64_t relu = 0;
+  Activation activation = Activation::None;
+  /// The gradient finds where the activation was open by mapping its input again. It then takes
+  /// the shift and not the output, and has no fourth result.
+  std::int64_t maps_input = 0;
 };
 
 struct BatchNormState {

@@ -48,8 +48,8 @@ UNARY(erf, Real, error_function(a), g * exp(-square(a)) * 1.1283791670955126)
 // Each activation passes NaN on, so that a diverged network cannot show a finite loss.
 UNARY(relu, Number, select(a <= 0, 0, a), relu_grad(g, y))
 BINARY(relu_grad, Number, select(b > 0, a, 0), relu_grad(g, b), zeros_like(g))
-UNARY(relu6, Number, select(a <= 0, 0, select(a >= 6, 6, a)),
-      where(less_than(y, 6), relu_grad(g, y), 0))
+UNARY(relu6, Number, select(a <= 0, 0, select(a >= 6, 6, a)), relu6_grad(g, y))
+BINARY(relu6_grad, Number, select(b > 0, select(b < 6, a, 0), 0), relu6_grad(g, b), zeros_like(g))
 BINARY(leaky_relu, Real, select(a < 0, a * b, a),
        where(less_than(a, 0), g * b, g), where(less_than(a, 0), g * a, 0))
 UNARY(sigmoid, Real, 1 / (1 + exponential(-a)), g * y * (1 - y))

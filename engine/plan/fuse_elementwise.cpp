@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/plan/dataflow.h"
 #include "engine/plan/hoist.h"
 #include "engine/plan/passes.h"
 
@@ -79,7 +80,7 @@ Node fuse(const Run& run, const IsNeeded& is_needed) {
 }  // namespace
 
 void fuse_elementwise(Graph& graph) {
-  const std::vector<Uses> uses = count_uses(graph);
+  const Dataflow flow(graph);
   std::map<std::size_t, Run> runs;  // By the origin of the first node.
   hoist_and_absorb(graph, [&](Node& earlier, const Node& later) {
     if (!earlier.op->is(kElementwise) || !later.op->is(kElementwise)) return false;
@@ -100,7 +101,7 @@ void fuse_elementwise(Graph& graph) {
         for (const Operand& input : member.inputs) reads_inside += input.buffer == buffer ? 1 : 0;
       }
       return graph.buffers[buffer].role != Buffer::Role::Temporary ||
-             uses[buffer].reads > reads_inside;
+             std::ssize(flow.readers(buffer)) > reads_inside;
     });
   }
   std::erase_if(graph.nodes, [](const Node& node) { return node.body && node.outputs.empty(); });

@@ -1,141 +1,185 @@
+#include <algorithm>
+
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/matmul.h"
+#include "engine/plan/dataflow.h"
 #include "engine/plan/hoist.h"
 #include "engine/plan/passes.h"
 
 namespace sampan {
 namespace {
 
-bool is(const Node& node, std::string_view name) { return node.op->name == name; }
+/// Narrower types are rounded between two nodes, which one node would not do.
+bool keeps_all_bits(const Operand& value) {
+  return is_floating(value.layout.dtype) && value.layout.dtype == compute_type(value.layout.dtype);
+}
 
-/// Whether two operands can be walked as one flat array.
-bool alike(const Layout& left, const Layout& right) {
-  return left.dtype == right.dtype && left.shape == right.shape && left.same_strides(right);
+bool is_single_image(const Operand& value) {
+  return value.layout.dtype == DType::Float32 && value.layout.count() > 0;
 }
 
 class Patterns {
  public:
-  explicit Patterns(const Graph& graph) : buffers_(graph.buffers), uses_(count_uses(graph)) {}
+  explicit Patterns(const Graph& graph) : flow_(graph) {}
 
   bool absorb(Node& earlier, const Node& later) const {
-    if (is(earlier, "conv2d")) return into_product<ConvolutionOptions>(earlier, later, 1);
-    if (is(earlier, "matmul")) {
-      return into_product<MatmulOptions>(earlier, later, earlier.outputs[0].layout.rank() - 1);
-    }
-    if (is(earlier, "batch_norm")) return into_batch_norm(earlier, later);
-    if (is(earlier, "relu_grad")) return into_relu_grad(earlier, later);
+    if (is(earlier, "conv2d")) return into(&Patterns::convolution, earlier, later);
+    if (is(earlier, "conv2d_grad_input")) return into(&Patterns::with_addend, earlier, later);
+    if (is(earlier, "matmul")) return into(&Patterns::matmul, earlier, later);
+    if (is(earlier, "batch_norm")) return into(&Patterns::batch_norm, earlier, later);
+    if (is(earlier, "relu_grad")) return into_gradient(earlier, later, Activation::Relu);
+    if (is(earlier, "relu6_grad")) return into_gradient(earlier, later, Activation::Relu6);
     return false;
   }
 
  private:
+  template <class Options>
+  bool into(bool (Patterns::*rule)(Node&, Options&, const Node&) const, Node& earlier,
+            const Node& later) const {
+    auto options = unpack<Options>(earlier.attributes);
+    if (!(this->*rule)(earlier, options, later)) return false;
+    earlier.attributes = pack(options);
+    if (!is(later, "batch_statistics")) earlier.outputs[0] = later.outputs[0];
+    return true;
+  }
+
   /// Whether `later`'s input is `earlier`'s first result and nobody else sees it, so that
   /// `earlier` can write `later`'s result in its place.
   [[nodiscard]] bool hands_over(const Node& earlier, const Node& later, std::size_t input) const {
     const Operand& value = earlier.outputs[0];
-    const Uses uses = uses_[value.buffer];
-    return buffers_[value.buffer].role == Buffer::Role::Temporary && uses.reads == 1 &&
-           uses.writes == 1 && value.same_elements(later.inputs[input]) &&
+    return flow_.is_handed_over(value.buffer) && value.same_elements(later.inputs[input]) &&
            alike(value.layout, later.outputs[0].layout);
   }
 
   /// What an `add` adds to `earlier`'s result, or null.
   [[nodiscard]] const Operand* addend(const Node& earlier, const Node& later) const {
     if (!is(later, "add")) return nullptr;
-    for (std::size_t side = 0; side < 2; ++side) {
-      const Operand& other = later.inputs[1 - side];
-      const bool is_own_result = std::ranges::any_of(
-          earlier.outputs, [&](const Operand& output) { return output.buffer == other.buffer; });
-      if (hands_over(earlier, later, side) && !is_own_result) return &other;
-    }
-    return nullptr;
+    if (hands_over(earlier, later, 0)) return &later.inputs[1];
+    return hands_over(earlier, later, 1) ? &later.inputs[0] : nullptr;
   }
 
-  template <class Options>
-  static bool has_relu(const Node& node) {
-    const auto options = unpack<Options>(node.attributes);
-    if constexpr (std::is_same_v<Options, ConvolutionOptions>) {
-      return options.activation != Activation::None;
-    } else {
-      return options.relu != 0;
-    }
+  [[nodiscard]] Activation activation(const Node& earlier, const Node& later) const {
+    const bool is_relu = is(later, "relu");
+    if (!(is_relu || is(later, "relu6")) || !hands_over(earlier, later, 0)) return Activation::None;
+    return is_relu ? Activation::Relu : Activation::Relu6;
   }
 
-  template <class Options>
-  bool absorb_relu(Node& earlier, const Node& later) const {
-    if (!is(later, "relu") || !hands_over(earlier, later, 0)) return false;
-    auto options = unpack<Options>(earlier.attributes);
-    if constexpr (std::is_same_v<Options, ConvolutionOptions>) {
-      options.activation = Activation::Relu;
-    } else {
-      options.relu = 1;
-    }
-    earlier.attributes = pack(options);
-    earlier.outputs[0] = later.outputs[0];
-    return true;
-  }
-
-  template <class Options>
-  bool into_product(Node& product, const Node& later, std::size_t channel_axis) const {
+  bool take_bias(Node& product, const Node& later, std::size_t channel_axis) const {
     const Operand* other = addend(product, later);
-    if (other == nullptr) return absorb_relu<Options>(product, later);
-
     const Layout& result = product.outputs[0].layout;
+    if (other == nullptr || product.inputs.size() > 2 || other->layout.dtype != result.dtype) {
+      return false;
+    }
     Operand bias{other->buffer, other->layout.broadcast_to(result.shape)};
     for (std::size_t axis = 0; axis < result.rank(); ++axis) {
       if (axis != channel_axis && bias.layout.strides[axis] != 0) return false;
     }
-    const bool is_free =
-        product.inputs.size() == 2 && !has_relu<Options>(product);
-    if (!is_free || bias.layout.dtype != result.dtype) return false;
     bias.layout.shape = {result.shape[channel_axis]};
     bias.layout.strides = {bias.layout.strides[channel_axis]};
     product.inputs.push_back(bias);
-    if constexpr (std::is_same_v<Options, ConvolutionOptions>) {
-      auto options = unpack<Options>(product.attributes);
-      options.has_bias = 1;
-      product.attributes = pack(options);
+    return true;
+  }
+
+  bool take_image(Node& earlier, const Node& later) const {
+    const Operand* other = addend(earlier, later);
+    if (other == nullptr || !alike(other->layout, earlier.outputs[0].layout)) return false;
+    earlier.inputs.push_back(*other);
+    return true;
+  }
+
+  bool matmul(Node& node, MatmulOptions& options, const Node& later) const {
+    if (options.relu != 0) return false;
+    options.relu = activation(node, later) == Activation::Relu ? 1 : 0;
+    return options.relu != 0 || take_bias(node, later, node.outputs[0].layout.rank() - 1);
+  }
+
+  bool with_addend(Node& node, ConvolutionOptions& options, const Node& later) const {
+    if (options.has_addend != 0 || !is_single_image(node.outputs[0])) return false;
+    options.has_addend = 1;
+    return take_image(node, later);
+  }
+
+  /// The stages come in a fixed order, so none can be added once a later one is there.
+  bool convolution(Node& node, ConvolutionOptions& options, const Node& later) const {
+    const bool is_single = is_single_image(node.outputs[0]);
+    if (options.has_statistics != 0) return false;
+    if (is(later, "batch_statistics")) {
+      if (!is_single || !later.inputs[0].same_elements(node.outputs[0])) return false;
+      node.outputs.insert(node.outputs.end(), later.outputs.begin(), later.outputs.end());
+      options.has_statistics = 1;
+      return true;
     }
-    product.outputs[0] = later.outputs[0];
+    if (options.activation != Activation::None) return false;
+    options.activation = activation(node, later);
+    if (options.activation != Activation::None) {
+      return is_single || options.activation == Activation::Relu;
+    }
+    if (is(later, "batch_norm")) {
+      const bool is_free = options.maps_result == 0 && options.has_addend == 0;
+      if (!is_single || !is_free || !hands_over(node, later, 0)) return false;
+      node.inputs.insert(node.inputs.end(), later.inputs.begin() + 1, later.inputs.end());
+      options.maps_result = 1;
+      return true;
+    }
+    if (!take_bias(node, later, 1)) return with_addend(node, options, later);
+    options.has_bias = 1;
     return true;
   }
 
-  bool into_batch_norm(Node& norm, const Node& later) const {
-    const Operand* residual = addend(norm, later);
-    if (residual == nullptr) return absorb_relu<BatchNormOptions>(norm, later);
-
-    const bool is_free =
-        norm.inputs.size() == 4 && unpack<BatchNormOptions>(norm.attributes).relu == 0;
-    if (!is_free || !alike(residual->layout, norm.outputs[0].layout)) return false;
-    norm.inputs.push_back(*residual);
-    norm.outputs[0] = later.outputs[0];
-    return true;
+  bool batch_norm(Node& node, BatchNormOptions& options, const Node& later) const {
+    if (options.activation != Activation::None) return false;
+    options.activation = activation(node, later);
+    return options.activation != Activation::None ||
+           (node.inputs.size() == 4 && keeps_all_bits(node.outputs[0]) && take_image(node, later));
   }
 
-  /// The masked gradient stays a result, since a residual branch reads it too.
-  static bool into_relu_grad(Node& relu, const Node& later) {
-    const Operand masked = relu.outputs[0];
-    if (!is(later, "batch_norm_grad") || !masked.same_elements(later.inputs[0])) return false;
-    const bool same_types_and_shapes = std::ranges::all_of(relu.inputs, [&](const Operand& input) {
-      return input.layout.dtype == masked.layout.dtype && input.layout.shape == masked.layout.shape;
+  /// The masked gradient stays a result, since a residual branch or a product reads it too.
+  static bool into_gradient(Node& mask, const Node& later, Activation activation) {
+    const Operand masked = mask.outputs[0];
+    const bool is_sum = is(later, "sum") && activation == Activation::Relu;
+    if (!is_sum && !is(later, "batch_norm_grad")) return false;
+    const bool fits = std::ranges::all_of(mask.inputs, [&](const Operand& input) {
+      const Layout& layout = input.layout;
+      return is_sum ? keeps_all_bits(input) && alike(layout, masked.layout)
+                    : layout.dtype == masked.layout.dtype && layout.shape == masked.layout.shape;
     });
-    if (!same_types_and_shapes) return false;
+    if (!fits || !masked.same_elements(later.inputs[0])) return false;
     Node fused = later;
-    fused.attributes = pack(BatchNormOptions{.relu = 1});
-    fused.inputs[0] = relu.inputs[0];
-    fused.inputs.push_back(relu.inputs[1]);
+    if (!is_sum) fused.attributes = pack(BatchNormOptions{.activation = activation});
+    fused.inputs[0] = mask.inputs[0];
+    fused.inputs.push_back(mask.inputs[1]);
     fused.outputs.push_back(masked);
-    relu = std::move(fused);
+    mask = std::move(fused);
     return true;
   }
 
-  const std::vector<Buffer>& buffers_;
-  std::vector<Uses> uses_;
+  Dataflow flow_;
 };
+
+/// A fixed batch norm works out its scale after the convolution has run, which would keep the two
+/// apart. So the convolution waits until just before it.
+void delay_convolutions(Graph& graph) {
+  const Dataflow flow(graph);
+  for (std::size_t i = graph.nodes.size(); i-- > 0;) {
+    const Node& node = graph.nodes[i];
+    if (!is(node, "conv2d") || !flow.is_handed_over(node.outputs[0].buffer)) continue;
+    // Only elementwise nodes are passed, so no position that is still needed goes out of date.
+    const std::size_t reader = flow.readers(node.outputs[0].buffer)[0];
+    const auto first = graph.nodes.begin() + static_cast<std::ptrdiff_t>(i);
+    const auto last = graph.nodes.begin() + static_cast<std::ptrdiff_t>(reader);
+    const auto is_elementwise = [](const Node& other) { return other.op->is(kElementwise); };
+    if (is(*last, "batch_norm") && std::all_of(first + 1, last, is_elementwise) &&
+        flow.stay_unchanged(node.inputs, i, reader)) {
+      std::rotate(first, first + 1, last);
+    }
+  }
+}
 
 }  // namespace
 
 void fuse_patterns(Graph& graph) {
+  delay_convolutions(graph);
   const Patterns patterns(graph);
   hoist_and_absorb(
       graph, [&](Node& earlier, const Node& later) { return patterns.absorb(earlier, later); });

@@ -44,13 +44,4 @@ void hoist_and_absorb(Graph& graph, const Absorb& absorb) {
   graph.nodes = std::move(kept);
 }
 
-std::vector<Uses> count_uses(const Graph& graph) {
-  std::vector<Uses> uses(graph.buffers.size());
-  for (const Node& node : graph.nodes) {
-    for (const Operand& input : node.inputs) ++uses[input.buffer].reads;
-    for (const Operand& output : node.outputs) ++uses[output.buffer].writes;
-  }
-  return uses;
-}
-
 }  // namespace sampan

@@ -13,11 +13,4 @@ using Absorb = std::function<bool(Node& earlier, const Node& later)>;
 /// follow. It is offered to that node, and then to the one just before it.
 void hoist_and_absorb(Graph& graph, const Absorb& absorb);
 
-/// For each buffer, how many operands read it and how many write it.
-struct Uses {
-  int reads = 0;
-  int writes = 0;
-};
-std::vector<Uses> count_uses(const Graph& graph);
-
 }  // namespace sampan

@@ -24,7 +24,11 @@ void remove_dead_nodes(Graph& graph) {
 
 void optimize(Graph& graph) {
   remove_dead_nodes(graph);
+  mask_before_unpooling(graph);
+  drop_unread_positions(graph);
   fuse_patterns(graph);
+  inline_maps(graph);
+  recompute_large_maps(graph);
   fuse_elementwise(graph);
 }
 

@@ -9,9 +9,29 @@ namespace sampan {
 /// Drops nodes whose results nobody can see. A node that can report a fault always runs.
 void remove_dead_nodes(Graph& graph);
 
-/// Folds a bias and a ReLU into a convolution or matmul, a residual and a ReLU into batch norm,
-/// and a ReLU's gradient into batch norm's.
+/// Takes an activation's gradient before a max pool's and not after it. It then reads the maxima,
+/// and the larger image need not be kept.
+void mask_before_unpooling(Graph& graph);
+
+/// Lets a max pool leave out the positions of its maxima when nobody reads them.
+void drop_unread_positions(Graph& graph);
+
+/// Folds into a convolution, matmul or batch norm the nodes that finish its result, and an
+/// activation's gradient into batch norm's or into a sum, which gets the activation's output as a
+/// second input and the masked gradient as a second result.
 void fuse_patterns(Graph& graph);
+
+/// Lets convolutions, max pools and batch norm's gradient compute a batch norm's activated output
+/// as they read its input. The output goes if that leaves it no reader.
+void inline_maps(Graph& graph);
+
+/// Lowers the peak of a large graph by running some batch norms again, in the backward pass.
+void recompute_large_maps(Graph& graph);
+
+/// In a recording that is cut short to read the buffer `wanted`: the batch norms and activations
+/// whose outputs are held outside but need not be stored yet, since their inputs are held too.
+/// They can be recorded again afterwards, in the order given.
+std::vector<std::size_t> find_recipes(const Graph& graph, std::size_t wanted);
 
 /// Turns runs of elementwise nodes over one shape into `fused_elementwise` nodes. Such a node's
 /// body is the run, and its attributes give the value that each output takes.

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
+
+#include "engine/plan/dataflow.h"
 
 namespace sampan {
 namespace {
@@ -14,6 +17,19 @@ bool writes_what_is_used(const Node& writer, const Node& user) {
   return found;
 }
 
+/// Whether every back end's kernel is done with an element of this input when it writes that
+/// element of this output.
+bool may_overwrite(const Node& node, std::size_t input, std::size_t output) {
+  if (!alike(node.inputs[input].layout, node.outputs[output].layout)) return false;
+  if (node.body) {
+    // A run writes each result when it has it, so only its last node's comes after all its reads.
+    return std::cmp_equal(node.attributes[output] + 1, node.inputs.size() + node.body->nodes.size());
+  }
+  if (is(node, "batch_norm_grad")) return (output == 0 && input < 2) || (output == 3 && input == 0);
+  if (is(node, "sum")) return output == 1;
+  return node.op->is(kElementwise) || is(node, "batch_norm");
+}
+
 /// A stretch of the arena that is live from node `first` to node `last`, both included.
 struct Tenant {
   std::int64_t bytes;
@@ -21,6 +37,50 @@ struct Tenant {
   std::size_t last;
   std::int64_t* offset;
 };
+
+/// Lets results move into the inputs that die at their nodes, which the cache has just read.
+/// Gives each buffer's host: the one whose place it shares, and whose tenant now covers both.
+std::vector<std::size_t> share_places(const Graph& graph, std::vector<Tenant>& tenants) {
+  std::vector<std::size_t> hosts(graph.buffers.size());
+  std::iota(hosts.begin(), hosts.end(), 0);
+  std::vector<bool> is_in_flight(graph.buffers.size(), false);
+  const auto is_whole = [&](const Operand& operand) {
+    const Buffer& buffer = graph.buffers[operand.buffer];
+    return buffer.role == Buffer::Role::Temporary && buffer.bytes == operand.layout.bytes() &&
+           operand.layout.offset == 0 && operand.layout.is_dense() && !is_in_flight[operand.buffer];
+  };
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    if (node.op->is(kAsynchronous)) {
+      for_each_operand(node, [&](const Operand& operand) { is_in_flight[operand.buffer] = true; });
+    }
+    const auto appears_once = [&](const Operand& operand) {
+      int count = 0;
+      for_each_operand(node, [&](const Operand& other) { count += other.buffer == operand.buffer; });
+      return count == 1;
+    };
+    std::vector<bool> is_taken(node.inputs.size(), false);
+    for (std::size_t output = node.outputs.size(); output-- > 0;) {
+      const Operand& result = node.outputs[output];
+      Tenant& guest = tenants[result.buffer];
+      if (guest.first != i || !is_whole(result) || !appears_once(result)) continue;
+      for (std::size_t input = 0; input < node.inputs.size(); ++input) {
+        const Operand& dying = node.inputs[input];
+        Tenant& host = tenants[hosts[dying.buffer]];
+        if (is_taken[input] || host.last != i || !may_overwrite(node, input, output) ||
+            !is_whole(dying) || !appears_once(dying)) {
+          continue;
+        }
+        is_taken[input] = true;
+        hosts[result.buffer] = hosts[dying.buffer];
+        host.last = guest.last;
+        guest.bytes = 0;
+        break;
+      }
+    }
+  }
+  return hosts;
+}
 
 /// Largest first, each in the lowest gap among those that live at the same time.
 std::int64_t place(std::vector<Tenant> tenants) {
@@ -94,10 +154,14 @@ ArenaLayout assign_arena(const Graph& graph, const std::vector<Segment>& segment
     });
     tenants.push_back({round_up(scratch_bytes[i], kAlignment), i, finished[i], &arena.scratch[i]});
   }
+  const std::vector<std::size_t> hosts = share_places(graph, tenants);
   // Fusion leaves buffers that no node uses.
   std::erase_if(tenants,
                 [&](const Tenant& tenant) { return tenant.bytes == 0 || tenant.first == count; });
   arena.bytes = place(std::move(tenants));
+  for (std::size_t buffer = 0; buffer < hosts.size(); ++buffer) {
+    arena.buffers[buffer] = arena.buffers[hosts[buffer]];
+  }
   return arena;
 }
 

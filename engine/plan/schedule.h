@@ -28,7 +28,8 @@ struct ArenaLayout {
   std::vector<std::int64_t> scratch;  ///< For each node.
 };
 
-/// Places the temporaries and each node's scratch space so that no two live ones overlap.
+/// Places the temporaries and each node's scratch space so that no two live ones overlap. The
+/// result of an elementwise node or of batch norm may take the place of an input that dies there.
 ArenaLayout assign_arena(const Graph& graph, const std::vector<Segment>& segments,
                          std::span<const std::int64_t> scratch_bytes);
 

@@ -13,7 +13,10 @@ constexpr std::int64_t kSlowBytes = 64 << 10;
 
 /// Runs any recording but `own` that uses the storage, and checks that it has a value.
 void claim(const Storage& storage, const Recorder* own, FlushReason reason) {
-  if (storage.recorder != nullptr && storage.recorder != own) storage.recorder->flush(reason);
+  if (storage.recorder != nullptr && storage.recorder != own) {
+    // An op may write the storage, which a recipe must not outlive.
+    storage.recorder->flush(reason, reason == FlushReason::OutsideUse ? nullptr : &storage);
+  }
   if (storage.is_lost) {
     fail<RuntimeError>("a tensor has no value, because the step that was to compute it failed");
   }

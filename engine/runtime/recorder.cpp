@@ -1,5 +1,6 @@
 #include "engine/runtime/recorder.h"
 
+#include "engine/plan/passes.h"
 #include "engine/runtime/plan.h"
 #include "engine/runtime/profile.h"
 
@@ -65,11 +66,11 @@ void Recorder::place(const Tensor& tensor, Operand& operand) {
   operand.layout.offset -= held_[storage.buffer].origin_bytes / element;
 }
 
-void Recorder::flush(FlushReason reason) {
+void Recorder::flush(FlushReason reason, const Storage* wanted) {
   if (!graph_.nodes.empty()) {
     ++engine().counters.flushes[static_cast<std::size_t>(reason)];
     try {
-      execute();
+      execute(this == &of_this_thread() ? wanted : nullptr);
     } catch (...) {
       if (!waiting_error_) waiting_error_ = std::current_exception();
     }
@@ -100,13 +101,38 @@ std::shared_ptr<const Plan> Recorder::find_plan() {
   return plan;
 }
 
-void Recorder::execute() {
+std::vector<Recorder::Call> Recorder::put_off_recipes(const Storage& wanted) {
+  const auto tensor_of = [&](const Operand& operand) {
+    const Held& held = held_[operand.buffer];
+    Layout layout = operand.layout;
+    layout.offset += held.origin_bytes / size_of(layout.dtype);
+    return Tensor(held.storage, layout);
+  };
+  std::vector<Call> calls;
+  for (const std::size_t i : find_recipes(graph_, wanted.buffer)) {
+    const Node& node = graph_.nodes[i];
+    calls.push_back({node.op, {}, tensor_of(node.outputs[0]), node.attributes, sites_[i]});
+    for (const Operand& input : node.inputs) calls.back().inputs.push_back(tensor_of(input));
+    graph_.buffers[node.outputs[0].buffer].role = Buffer::Role::Temporary;
+  }
+  return calls;
+}
+
+void Recorder::start_with(const std::vector<Call>& calls) {
+  for (const Call& call : calls) {
+    record(*call.op, call.inputs, {&call.output, 1}, call.attributes);
+    sites_.back() = call.site;
+  }
+}
+
+void Recorder::execute(const Storage* wanted) {
   for (std::size_t buffer = 1; buffer < held_.size(); ++buffer) {
     Buffer::Role& role = graph_.buffers[buffer].role;
     if (role == Buffer::Role::Temporary && held_[buffer].storage.use_count() > 1) {
       role = Buffer::Role::Output;
     }
   }
+  const std::vector<Call> recipes = wanted != nullptr ? put_off_recipes(*wanted) : std::vector<Call>();
 
   begin_slow_work();
   const bool is_timed = Profile::watches(thread_);
@@ -114,7 +140,7 @@ void Recorder::execute() {
   try {
     // All memory is taken before any kernel runs, so that running out of it changes nothing.
     const std::shared_ptr<const Plan> plan = find_plan();
-    std::vector<std::byte*> bases(held_.size());
+    std::vector<std::byte*> bases(plan->graph().buffers.size());
     scalars = backend().allocator().allocate(std::ssize(scalars_));
     backend().upload(scalars.get(), scalars_.data(), std::ssize(scalars_));
     bases[0] = scalars.get();
@@ -141,12 +167,14 @@ void Recorder::execute() {
   if (!fault || std::cmp_greater_equal(fault->origin, graph_.nodes.size())) {
     keep_in_journal(std::move(scalars), std::nullopt);
     reset(true);
+    start_with(recipes);
     return;
   }
   const Node culprit = graph_.nodes[fault->origin];
   const LayerName layer = sites_[fault->origin].layer;
   keep_in_journal(std::move(scalars), fault->origin);
   reset(true);
+  start_with(recipes);
   try {
     throw_fault(culprit, *fault);
   } catch (Error& error) {

@@ -28,7 +28,8 @@ class Recorder {
 
   /// Runs the recording and empties it, also on an error. An error met by another thread waits
   /// for the owner's next op or flush.
-  void flush(FlushReason reason);
+  /// If it is only to read `wanted`, recipes stay recorded and are not stored.
+  void flush(FlushReason reason, const Storage* wanted = nullptr);
 
   /// That of the outermost atomic step, which gets each recording once it has run.
   std::weak_ptr<Journal> journal;
@@ -40,13 +41,24 @@ class Recorder {
     std::int64_t origin_bytes = 0;
   };
 
+  /// A recorded op that outlives a flush.
+  struct Call {
+    const Op* op;
+    std::vector<Tensor> inputs;
+    Tensor output;
+    Attributes attributes;
+    Site site;
+  };
+
   void place(const Tensor& tensor, Operand& operand);
   std::shared_ptr<const Plan> find_plan();
-  void execute();
+  std::vector<Call> put_off_recipes(const Storage& wanted);
+  void execute(const Storage* wanted);
   void report_times(const Plan& plan) const;
   void keep_in_journal(Allocator::Block scalars, std::optional<std::size_t> failed);
   void blame_largest_result(Error& error) const;
   void reset(bool has_run);
+  void start_with(const std::vector<Call>& calls);
 
   Graph graph_;
   std::vector<Held> held_;

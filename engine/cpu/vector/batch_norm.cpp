@@ -1,6 +1,6 @@
-#include "engine/ops/batch_norm.h"
+// Images are [rows, channels] here. A result may take the place of an input that is an image.
 
-#include <cmath>
+#include "engine/ops/batch_norm.h"
 
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/threads.h"
@@ -9,207 +9,272 @@
 #define HWY_TARGET_INCLUDE "engine/cpu/vector/batch_norm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "engine/cpu/vector/pack.h"
+#include "engine/cpu/vector/channel_map.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sampan::cpu::HWY_NAMESPACE {
 
-/// Both directions make two passes over [rows, channels]: one for two sums per channel, and one to
-/// write the result. The sums are taken over blocks of rows, and the blocks are added in float64.
+/// A few rows of one pack of channels, which share the loads of that pack's factors and sums.
+struct Strip {
+  Dim channel;
+  Dim count;
+  Dim first;
+  Dim rows;
+  Dim stride;
+
+  template <class Visit>
+  HWY_INLINE void for_each(const Visit& visit) const {
+    HWY_UNROLL(4)
+    for (Dim row = 0; row < rows; ++row) visit(first + row * stride);
+  }
+};
+
+template <class T, class Body>
+HWY_INLINE void for_each_strip(Dim begin, Dim end, Dim channels, const Body& body) {
+  constexpr Dim kRows = 4;
+  const auto across = [&](Dim row, Dim rows) SAMPAN_INLINE {
+    for_each_pack<T>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
+      body(Strip{at, count, row * channels + at, rows, channels});
+    });
+  };
+  Dim row = begin;
+  for (; row + kRows <= end; row += kRows) across(row, kRows);
+  for (; row < end; ++row) across(row, 1);
+}
+
+template <class T, class Body>
+void for_all_strips(Dim rows, Dim channels, const Body& body) {
+  parallel_for(rows, channels, [&](Dim begin, Dim end, int) HWY_ATTR {
+    // A copy, which the compiler knows that no store changes.
+    const Body local = body;
+    for_each_strip<T>(begin, end, channels, local);
+  });
+}
+
+/// Takes two sums for each channel: over blocks of rows, and then over the blocks in float64.
 template <class T>
-class TwoPasses : public Kernel {
+class ChannelSums : public Kernel {
  protected:
   using P = Pack<T>;
-  static constexpr Dim kBlockRows = 128;
+  using Sums = std::array<P, 2>;
 
-  explicit TwoPasses(const Node& node)
-      : relu_(unpack<BatchNormOptions>(node.attributes).relu != 0),
-        channels_(node.inputs[0].layout.shape[1]),
+  explicit ChannelSums(const Node& node)
+      : channels_(node.inputs[0].layout.shape[1]),
         rows_(node.inputs[0].layout.count() / channels_),
         blocks_(ceil_divide(rows_, kBlockRows)),
-        padded_(round_up(channels_, P::kLanes)),
-        sums_(reserve_scratch(bytes_of<T>(2 * blocks_ * padded_))),
-        totals_(reserve_scratch(bytes_of<double>(2 * channels_))),
-        factors_(reserve_scratch(bytes_of<T>(3 * channels_))) {}
+        parts_(std::min<Dim>(blocks_, thread_count())),
+        padded_(round_up(channels_, kAlignment / static_cast<Dim>(sizeof(T)))),
+        sums_(reserve_scratch(bytes_of<T>(2 * parts_ * padded_))),
+        totals_(reserve_scratch(bytes_of<double>(2 * parts_ * padded_))) {}
 
-  /// `terms(element, channel, count, first)` gives the two packs to add, where `first` is the
-  /// element of those channels in the block's first row.
-  template <class Terms>
-  void sum_blocks(const Arguments& arguments, const Terms& terms) const {
-    parallel_for(blocks_, kBlockRows * channels_, [&](Dim begin, Dim end, int) HWY_ATTR {
-      const Terms local = terms;
-      const Dim channels = channels_;
-      for (Dim block = begin; block < end; ++block) {
-        T* firsts = block_sums(arguments, block);
-        T* seconds = firsts + padded_;
-        std::fill_n(firsts, 2 * padded_, T{0});
-        const Dim start = block * kBlockRows * channels;
-        const Dim stop = start + rows_in(block) * channels;
-        for (Dim row = start; row < stop; row += channels) {
-          for_each_pack<T>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
-            const std::array<P, 2> pair = local(row + at, at, count, start + at);
-            (P::load(firsts + at) + pair[0]).store(firsts + at);
-            (P::load(seconds + at) + pair[1]).store(seconds + at);
-          });
-        }
-      }
-    });
-  }
-
-  /// `add(block, channel, first, second)` gives a block's share of the channel's two totals.
-  /// Returns the first totals, followed by the second.
-  template <class Add>
-  const double* total_blocks(const Arguments& arguments, const Add& add) const {
+  /// `terms(strip, start)` gives a strip's sums, where `start` is its block's first element.
+  /// `share(start, rows, channel, first, second)` turns a block's sums into its share of the totals.
+  /// Returns the first totals and the second.
+  template <class Terms, class Share>
+  std::array<const double*, 2> add_up(const Arguments& arguments, const Terms& terms,
+                                      const Share& share) const {
     auto* totals = scratch_at<double>(arguments, totals_);
-    std::fill_n(totals, 2 * channels_, 0.0);
-    for (Dim block = 0; block < blocks_; ++block) {
-      const T* sums = block_sums(arguments, block);
-      for (Dim channel = 0; channel < channels_; ++channel) {
-        const auto [first, second] = add(block, channel, sums[channel], sums[padded_ + channel]);
-        totals[channel] += first;
-        totals[channels_ + channel] += second;
-      }
-    }
-    return totals;
-  }
-
-  /// Stores `value(element, channel, count)` everywhere.
-  template <class Value>
-  void write(T* result, const Value& value) const {
-    parallel_for(rows_, channels_, [&](Dim begin, Dim end, int) HWY_ATTR {
-      const Value local = value;
-      const Dim channels = channels_;
-      T* const to = result;
-      for (Dim row = begin * channels; row < end * channels; row += channels) {
-        for_each_pack<T>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
-          local(row + at, at, count).store(to + row + at, count);
-        });
+    parallel_for(parts_, rows_ * channels_ / parts_, [&](Dim begin, Dim end, int) HWY_ATTR {
+      for (Dim part = begin; part < end; ++part) {
+        add_part(part, scratch_at<T>(arguments, sums_) + 2 * part * padded_,
+                 totals + 2 * part * padded_, terms, share);
       }
     });
+    for (Dim part = 1; part < parts_; ++part) {
+      for (Dim i = 0; i < 2 * padded_; ++i) totals[i] += totals[2 * part * padded_ + i];
+    }
+    return {totals, totals + padded_};
   }
 
-  [[nodiscard]] Dim rows_in(Dim block) const {
-    return std::min(kBlockRows, rows_ - block * kBlockRows);
-  }
-  [[nodiscard]] T* block_sums(const Arguments& arguments, Dim block) const {
-    return scratch_at<T>(arguments, sums_) + 2 * block * padded_;
-  }
-  /// One of three spare arrays with an element for each channel.
-  [[nodiscard]] T* factor(const Arguments& arguments, Dim index) const {
-    return scratch_at<T>(arguments, factors_) + index * channels_;
-  }
-
-  bool relu_;
   Dim channels_;
   Dim rows_;
 
  private:
+  static constexpr Dim kBlockRows = 128;
+
+  /// Goes backwards: the end of the image is what the cache has, and its start is needed next.
+  template <class Terms, class Share>
+  void add_part(Dim part, T* sums, double* totals, const Terms terms, const Share share) const {
+    const Dim channels = channels_;
+    const Dim padded = padded_;
+    std::fill_n(totals, 2 * padded, 0.0);
+    for (Dim block = (part + 1) * blocks_ / parts_; block-- > part * blocks_ / parts_;) {
+      const Dim begin = block * kBlockRows;
+      const Dim end = std::min(begin + kBlockRows, rows_);
+      std::fill_n(sums, 2 * padded, T{0});
+      for_each_strip<T>(begin, end, channels, [&](const Strip& strip) SAMPAN_INLINE {
+        const Sums added = terms(strip, begin * channels);
+        T* first = sums + strip.channel;
+        (P::load(first) + added[0]).store(first);
+        (P::load(first + padded) + added[1]).store(first + padded);
+      });
+      for (Dim channel = 0; channel < channels; ++channel) {
+        const auto [first, second] = share(begin * channels, static_cast<double>(end - begin),
+                                           channel, sums[channel], sums[padded + channel]);
+        totals[channel] += first;
+        totals[padded + channel] += second;
+      }
+    }
+  }
+
   Dim blocks_;
+  Dim parts_;
   Dim padded_;
-  std::int64_t sums_, totals_, factors_;
+  std::int64_t sums_, totals_;
 };
 
 template <class T>
-class BatchNorm : public TwoPasses<T> {
+class BatchStatistics : public ChannelSums<T> {
  public:
-  explicit BatchNorm(const Node& node) : TwoPasses<T>(node) {}
+  explicit BatchStatistics(const Node& node) : ChannelSums<T>(node) {}
 
   void run(const Arguments& arguments) const override {
     using P = Pack<T>;
     const T* input = arguments.input<T>(0);
-    const T* bias = arguments.input<T>(2);
-    const T* residual = arguments.input<T>(4);
-    T* mean = arguments.output<T>(1);
-    T* scale = this->factor(arguments, 0);
-    const Dim channels = this->channels_;
-
     // Measuring from a nearby value keeps the variance exact when the mean is large.
-    this->sum_blocks(arguments, [=](Dim element, Dim, Dim count, Dim first) SAMPAN_INLINE {
-      const P distance = P::load(input + element, count) - P::load(input + first, count);
-      return std::array{distance, distance * distance};
-    });
-    const double* totals = this->total_blocks(
-        arguments, [&](Dim block, Dim channel, double sum, double squares) HWY_ATTR {
-          const double shift =
-              static_cast<double>(input[block * this->kBlockRows * channels + channel]) -
-              input[channel];
-          const double shifted = sum + shift * static_cast<double>(this->rows_in(block));
-          return std::pair{shifted, squares + shift * (sum + shifted)};
+    const auto [distances, squares] = this->add_up(
+        arguments,
+        [=](const Strip& strip, Dim start) SAMPAN_INLINE {
+          const P origin = P::load(input + start + strip.channel, strip.count);
+          std::array sums{P(), P()};
+          strip.for_each([&](Dim element) SAMPAN_INLINE {
+            const P distance = P::load(input + element, strip.count) - origin;
+            sums = {sums[0] + distance, hn::MulAdd(distance.lanes, distance.lanes, sums[1].lanes)};
+          });
+          return sums;
+        },
+        [=](Dim start, double rows, Dim channel, double sum, double of_squares) SAMPAN_INLINE {
+          const double shift = static_cast<double>(input[start + channel]) - input[channel];
+          const double shifted = sum + shift * rows;
+          return std::pair{shifted, of_squares + shift * (sum + shifted)};
         });
     const auto rows = static_cast<double>(this->rows_);
-    for (Dim channel = 0; channel < channels; ++channel) {
-      const double offset = totals[channel] / rows;
-      const double variance = std::max(totals[channels + channel] / rows - offset * offset, 0.0);
-      mean[channel] = static_cast<T>(input[channel] + offset);
-      arguments.output<T>(2)[channel] = static_cast<T>(variance);
-      scale[channel] = static_cast<T>(arguments.input<T>(1)[channel] /
-                                      std::sqrt(variance + *arguments.input<double>(3)));
+    for (Dim channel = 0; channel < this->channels_; ++channel) {
+      const double offset = distances[channel] / rows;
+      arguments.output<T>(0)[channel] = static_cast<T>(input[channel] + offset);
+      arguments.output<T>(1)[channel] =
+          static_cast<T>(std::max(squares[channel] / rows - offset * offset, 0.0));
     }
-
-    const bool relu = this->relu_;
-    this->write(arguments.output<T>(0), [=](Dim element, Dim channel, Dim count) SAMPAN_INLINE {
-      const P centred = P::load(input + element, count) - P::load(mean + channel, count);
-      P value = centred * P::load(scale + channel, count) + P::load(bias + channel, count);
-      if (residual != nullptr) value = value + P::load(residual + element, count);
-      return relu ? select(value <= 0, 0, value) : value;
-    });
   }
 };
 
 template <class T>
-class BatchNormGradient : public TwoPasses<T> {
+class BatchNorm : public Kernel {
  public:
-  explicit BatchNormGradient(const Node& node) : TwoPasses<T>(node) {}
+  explicit BatchNorm(const Node& node)
+      : activation_(unpack<BatchNormOptions>(node.attributes).activation),
+        channels_(node.inputs[0].layout.shape[1]),
+        rows_(node.inputs[0].layout.count() / channels_) {}
 
   void run(const Arguments& arguments) const override {
     using P = Pack<T>;
+    const T* input = arguments.input<T>(0);
+    const MapArrays<T> arrays{arguments.input<T>(1), arguments.input<T>(2), arguments.input<T>(3)};
+    const T* residual = arguments.input<T>(4);
+    T* output = arguments.output<T>(0);
+    const Bounds<T> bounds(activation_);
+    for_all_strips<T>(rows_, channels_, [=](const Strip& strip) SAMPAN_INLINE {
+      const MapPack<T> map = arrays.load(strip.channel, strip.count);
+      strip.for_each([&](Dim element) SAMPAN_INLINE {
+        P value = map(P::load(input + element, strip.count));
+        if (residual != nullptr) value = value + P::load(residual + element, strip.count);
+        bounds.activate(value).store(output + element, strip.count);
+      });
+    });
+  }
+
+ private:
+  Activation activation_;
+  Dim channels_;
+  Dim rows_;
+};
+
+template <class T>
+class BatchNormGradient : public ChannelSums<T> {
+ public:
+  explicit BatchNormGradient(const Node& node)
+      : ChannelSums<T>(node),
+        options_(unpack<BatchNormOptions>(node.attributes)),
+        factors_(this->reserve_scratch(bytes_of<T>(2 * this->channels_))) {}
+
+  void run(const Arguments& arguments) const override {
+    options_.maps_input != 0 ? run_passes<true>(arguments) : run_passes<false>(arguments);
+  }
+
+ private:
+  using P = Pack<T>;
+
+  template <bool MapsInput>
+  void run_passes(const Arguments& arguments) const {
     const T* gradient = arguments.input<T>(0);
     const T* input = arguments.input<T>(1);
-    const T* mean = arguments.input<T>(3);
-    const T* activation = arguments.input<T>(6);
-    T* masked = this->relu_ ? arguments.output<T>(3) : nullptr;
+    // Without a shift the map is not applied, and only its centre and scale are used.
+    const MapArrays<T> arrays{arguments.input<T>(2), arguments.input<T>(3),
+                              arguments.input<T>(MapsInput ? 5 : 3)};
+    const T* activated = MapsInput ? nullptr : arguments.input<T>(5);
+    T* masked = activated != nullptr ? arguments.output<T>(3) : nullptr;
+    const Bounds<T> bounds(options_.activation);
+
+    const auto [sums, products] = this->add_up(
+        arguments,
+        [=](const Strip& strip, Dim) SAMPAN_INLINE {
+          const MapPack<T> map = arrays.load(strip.channel, strip.count);
+          std::array added{P(), P()};
+          strip.for_each([&](Dim element) SAMPAN_INLINE {
+            const P x = P::load(input + element, strip.count);
+            P value = P::load(gradient + element, strip.count);
+            if constexpr (MapsInput) {
+              value = bounds.mask(value, map(x));
+            } else if (masked != nullptr) {
+              value = bounds.mask(value, P::load(activated + element, strip.count));
+              value.store(masked + element, strip.count);
+            }
+            added = {added[0] + value,
+                     hn::MulAdd(value.lanes, (x - map.centre).lanes, added[1].lanes)};
+          });
+          return added;
+        },
+        [](Dim, double, Dim, double sum, double product)
+            SAMPAN_INLINE { return std::pair{sum, product}; });
+
     const Dim channels = this->channels_;
-
-    this->sum_blocks(arguments, [=](Dim element, Dim channel, Dim count, Dim) SAMPAN_INLINE {
-      P value = P::load(gradient + element, count);
-      if (masked != nullptr) {
-        value = select(P::load(activation + element, count) > 0, value, 0);
-        value.store(masked + element, count);
-      }
-      const P centred = P::load(input + element, count) - P::load(mean + channel, count);
-      return std::array{value, value * centred};
-    });
-    const double* totals = this->total_blocks(
-        arguments, [](Dim, Dim, double sum, double products) { return std::pair{sum, products}; });
-
-    T* scale = this->factor(arguments, 0);
-    T* level = this->factor(arguments, 1);
-    T* slope = this->factor(arguments, 2);
+    T* levels = scratch_at<T>(arguments, factors_);
+    T* slopes = levels + channels;
     const auto rows = static_cast<double>(this->rows_);
     for (Dim channel = 0; channel < channels; ++channel) {
-      const double spread = arguments.input<T>(4)[channel] + *arguments.input<double>(5);
-      const double products = totals[channels + channel];
-      arguments.output<T>(1)[channel] = static_cast<T>(products / std::sqrt(spread));
-      arguments.output<T>(2)[channel] = static_cast<T>(totals[channel]);
-      scale[channel] = static_cast<T>(arguments.input<T>(2)[channel] / std::sqrt(spread));
-      level[channel] = static_cast<T>(totals[channel] / rows);
-      slope[channel] = static_cast<T>(products / spread / rows);
+      const double inverse_deviation = arguments.input<T>(4)[channel];
+      const double of_weight = products[channel] * inverse_deviation;
+      arguments.output<T>(1)[channel] = static_cast<T>(of_weight);
+      arguments.output<T>(2)[channel] = static_cast<T>(sums[channel]);
+      levels[channel] = static_cast<T>(sums[channel] / rows);
+      slopes[channel] = static_cast<T>(of_weight * inverse_deviation / rows);
     }
 
     if (masked != nullptr) gradient = masked;
-    this->write(arguments.output<T>(0), [=](Dim element, Dim channel, Dim count) SAMPAN_INLINE {
-      const P centred = P::load(input + element, count) - P::load(mean + channel, count);
-      const P explained =
-          P::load(level + channel, count) + centred * P::load(slope + channel, count);
-      return (P::load(gradient + element, count) - explained) * P::load(scale + channel, count);
+    T* result = arguments.output<T>(0);
+    for_all_strips<T>(this->rows_, channels, [=](const Strip& strip) SAMPAN_INLINE {
+      const MapPack<T> map = arrays.load(strip.channel, strip.count);
+      const P level = P::load(levels + strip.channel, strip.count);
+      const P slope = P::load(slopes + strip.channel, strip.count);
+      strip.for_each([&](Dim element) SAMPAN_INLINE {
+        const P x = P::load(input + element, strip.count);
+        P value = P::load(gradient + element, strip.count);
+        if constexpr (MapsInput) value = bounds.mask(value, map(x));
+        const P explained = hn::MulAdd((x - map.centre).lanes, slope.lanes, level.lanes);
+        ((value - explained) * map.scale).store(result + element, strip.count);
+      });
     });
   }
+
+  BatchNormOptions options_;
+  std::int64_t factors_;
 };
 
 std::unique_ptr<Kernel> make_batch_norm(const Node& node) {
-  return stage(node, with_form(node, channels_last),
-               node.op->name == "batch_norm" ? make_for_floats<BatchNorm>
-                                             : make_for_floats<BatchNormGradient>);
+  KernelFactory factory = make_for_floats<BatchNorm>;
+  if (node.op->name == "batch_statistics") factory = make_for_floats<BatchStatistics>;
+  if (node.op->name == "batch_norm_grad") factory = make_for_floats<BatchNormGradient>;
+  return stage(node, with_form(node, channels_last), factory);
 }
 
 }  // namespace sampan::cpu::HWY_NAMESPACE
@@ -219,9 +284,10 @@ HWY_AFTER_NAMESPACE();
 namespace sampan::cpu {
 
 HWY_EXPORT(make_batch_norm);
-const Registration batch_norms({"batch_norm", "batch_norm_grad"}, [](const Node& node) {
-  return HWY_DYNAMIC_DISPATCH(make_batch_norm)(node);
-});
+const Registration batch_norms({"batch_statistics", "batch_norm", "batch_norm_grad"},
+                               [](const Node& node) {
+                                 return HWY_DYNAMIC_DISPATCH(make_batch_norm)(node);
+                               });
 
 }  // namespace sampan::cpu
 #endif

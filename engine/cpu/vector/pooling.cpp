@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "engine/cpu/vector/pooling.cpp"
 #include <hwy/foreach_target.h>
 
-#include "engine/cpu/vector/pack.h"
+#include "engine/cpu/vector/channel_map.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sampan::cpu::HWY_NAMESPACE {
@@ -96,68 +96,190 @@ struct Windows {
   std::vector<Span> rows, columns;
 };
 
+/// A pack with the pixel that each maximum came from.
+template <class T>
+struct Positions {
+  using Index = hwy::MakeSigned<T>;
+  using Wide = Pack<Index>;
+  using Narrow = hn::Rebind<std::int32_t, typename Pack<T>::Tag>;
+
+  static HWY_INLINE Wide load(const std::int32_t* from, Dim count) {
+    if constexpr (std::is_same_v<Index, std::int32_t>) {
+      return Wide::load(from, count);
+    } else {
+      return hn::PromoteTo(typename Wide::Tag(), hn::LoadN(Narrow(), from, count));
+    }
+  }
+
+  static HWY_INLINE void store(Wide positions, std::int32_t* to, Dim count) {
+    if constexpr (std::is_same_v<Index, std::int32_t>) {
+      positions.store(to, count);
+    } else {
+      hn::StoreN(hn::DemoteTo(Narrow(), positions.lanes), Narrow(), to, count);
+    }
+  }
+};
+
+// Short packs are slow. So both kernels let a pixel's last pack run over into the next pixels,
+// wherever those exist and are the same thread's to write afterwards.
+
 template <class T>
 class MaxPool : public Kernel {
  public:
-  explicit MaxPool(const Node& node) : windows_(node, false) {}
+  explicit MaxPool(const Node& node)
+      : windows_(node, false),
+        options_(unpack<PoolingOptions>(node.attributes)),
+        has_positions_(node.outputs.size() > 1) {}
 
   void run(const Arguments& arguments) const override {
-    const T* input = arguments.input<T>(0);
-    T* values = arguments.output<T>(0);
-    auto* positions = arguments.output<std::int32_t>(1);
-    const Dim channels = windows_.channels;
-    const Dim width = windows_.width;
-    windows_.for_each_in_parallel([=](Dim image, Dim result, Span row, Span column) SAMPAN_INLINE {
-      for_each_pack<T>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
-        P best = -std::numeric_limits<T>::infinity();
-        Indices where = static_cast<Index>(row.begin * width + column.begin);
-        for (Dim y = row.begin; y < row.end; ++y) {
-          for (Dim pixel = y * width + column.begin; pixel < y * width + column.end; ++pixel) {
-            const P value = P::load(input + image + pixel * channels + at, count);
-            const Test<T> wins{hn::Or((value > best).mask, is_nan(value).mask)};
-            best = select(wins, value, best);
-            where = select(Test<Index>{hn::RebindMask(typename Indices::Tag(), wins.mask)},
-                           static_cast<Index>(pixel), where);
-          }
-        }
-        best.store(values + result + at, count);
-        if constexpr (std::is_same_v<Index, std::int32_t>) {
-          where.store(positions + result + at, count);
-        } else {
-          const hn::Rebind<std::int32_t, typename P::Tag> narrow;
-          hn::StoreN(hn::DemoteTo(narrow, where.lanes), narrow, positions + result + at, count);
-        }
-      });
-    });
+    const Dim lines = std::ssize(windows_.rows);
+    parallel_for(windows_.batch * lines, windows_.image_size() / lines,
+                 [&](Dim begin, Dim end, int) HWY_ATTR {
+                   options_.maps_input != 0 ? run_lines<true>(arguments, begin, end)
+                                            : run_lines<false>(arguments, begin, end);
+                 });
   }
 
  private:
   using P = Pack<T>;
-  using Index = hwy::MakeSigned<T>;
-  using Indices = Pack<Index>;
-  Windows windows_;
-};
+  using Index = Positions<T>::Index;
+  using Indices = Positions<T>::Wide;
 
-template <class T>
-class MaxPoolGradient : public Kernel {
- public:
-  explicit MaxPoolGradient(const Node& node) : windows_(node, true) {}
-
-  void run(const Arguments& arguments) const override {
-    const T* gradient = arguments.input<T>(0);
-    const auto* positions = arguments.input<std::int32_t>(1);
-    T* images = arguments.output<T>(0);
+  template <bool MapsInput>
+  void run_lines(const Arguments& arguments, Dim begin, Dim end) const {
+    const T* input = arguments.input<T>(0);
+    const MapArrays<T> arrays{arguments.input<T>(1), arguments.input<T>(2), arguments.input<T>(3)};
+    const Bounds<T> bounds(options_.input_activation);
+    T* values = arguments.output<T>(0);
+    auto* positions = has_positions_ ? arguments.output<std::int32_t>(1) : nullptr;
     const Dim channels = windows_.channels;
-    windows_.scatter_into(images, [=](Dim image, Dim result, Span, Span) SAMPAN_INLINE {
-      for (Dim channel = 0; channel < channels; ++channel) {
-        images[image + positions[result + channel] * channels + channel] +=
-            gradient[result + channel];
-      }
+    const Dim padded = MapsInput ? channels : round_up(channels, P::kLanes);
+    const Dim width = windows_.width;
+    const Dim input_end = windows_.batch * windows_.image_size();
+    const Dim result_end = end * std::ssize(windows_.columns) * channels;
+    windows_.for_each(begin, end, [&](Dim image, Dim result, Span row, Span column) SAMPAN_INLINE {
+      const Dim last = image + ((row.end - 1) * width + column.end - 1) * channels;
+      const bool has_room = last + padded <= input_end && result + padded <= result_end;
+      for_each_pack<T>(has_room ? padded : channels, [&](Dim at, Dim count) SAMPAN_INLINE {
+        const MapPack<T> map = MapsInput ? arrays.load(at, count) : MapPack<T>{P(), P(), P()};
+        P best = -std::numeric_limits<T>::infinity();
+        Indices where = static_cast<Index>(row.begin * width + column.begin);
+        const auto compare = [&](Dim pixel) SAMPAN_INLINE {
+          P value = P::load(input + image + pixel * channels + at, count);
+          if constexpr (MapsInput) value = bounds.activate(map(value));
+          const Test<T> wins{hn::Or((value > best).mask, is_nan(value).mask)};
+          best = select(wins, value, best);
+          where = select(Test<Index>{hn::RebindMask(typename Indices::Tag(), wins.mask)},
+                         static_cast<Index>(pixel), where);
+        };
+        const auto scan = [&](Dim rows, Dim columns) SAMPAN_INLINE {
+          for (Dim y = 0; y < rows; ++y) {
+            for (Dim x = 0; x < columns; ++x) compare((row.begin + y) * width + column.begin + x);
+          }
+        };
+        const Dim rows = row.end - row.begin;
+        const Dim columns = column.end - column.begin;
+        // The usual windows are unrolled.
+        if (rows == 2 && columns == 2) {
+          scan(2, 2);
+        } else if (rows == 3 && columns == 3) {
+          scan(3, 3);
+        } else {
+          scan(rows, columns);
+        }
+        best.store(values + result + at, count);
+        if (positions != nullptr) Positions<T>::store(where, positions + result + at, count);
+      });
     });
   }
 
- private:
   Windows windows_;
+  PoolingOptions options_;
+  bool has_positions_;
+};
+
+/// Each pixel gathers from the windows that cover it, so the result is written only once.
+template <class T>
+class MaxPoolGradient : public Kernel {
+ public:
+  explicit MaxPoolGradient(const Node& node)
+      : windows_(node, true),
+        rows_(covering(windows_.rows, windows_.height)),
+        columns_(covering(windows_.columns, windows_.width)) {}
+
+  void run(const Arguments& arguments) const override {
+    parallel_for(windows_.batch * windows_.height, windows_.width * windows_.channels,
+                 [&](Dim begin, Dim end, int) HWY_ATTR { run_lines(arguments, begin, end); });
+  }
+
+ private:
+  using P = Pack<T>;
+
+  /// For each place on an axis, the windows that include it.
+  static std::vector<Span> covering(const std::vector<Span>& windows, Dim size) {
+    std::vector<Span> result(size);
+    for (Dim i = 0; i < std::ssize(windows); ++i) {
+      for (Dim at = windows[i].begin; at < windows[i].end; ++at) {
+        if (result[at].end == 0) result[at].begin = i;
+        result[at].end = i + 1;
+      }
+    }
+    return result;
+  }
+
+  void run_lines(const Arguments& arguments, Dim begin, Dim end) const {
+    const T* gradient = arguments.input<T>(0);
+    const auto* positions = arguments.input<std::int32_t>(1);
+    const Dim channels = windows_.channels;
+    const Dim padded = round_up(channels, P::kLanes);
+    const Dim pooled_line = std::ssize(windows_.columns) * channels;
+    const Dim pooled_image = std::ssize(windows_.rows) * pooled_line;
+    const Dim pooled_end = windows_.batch * pooled_image;
+    T* to = arguments.output<T>(0) + begin * windows_.width * channels;
+    const T* to_end = arguments.output<T>(0) + end * windows_.width * channels;
+    for (Dim line = begin; line < end; ++line) {
+      const Span row = rows_[line % windows_.height];
+      const Dim pooled_row = line / windows_.height * pooled_image + row.begin * pooled_line;
+      auto pixel = static_cast<Positions<T>::Index>(line % windows_.height * windows_.width);
+      for (const Span& column : columns_) {
+        const Dim first = pooled_row + column.begin * channels;
+        const auto gather = [&](Dim rows, Dim columns) SAMPAN_INLINE {
+          const Dim last = first + (rows - 1) * pooled_line + (columns - 1) * channels;
+          const bool has_room = last + padded <= pooled_end && padded <= to_end - to;
+          for_each_pack<T>(has_room ? padded : channels, [&](Dim at, Dim count) SAMPAN_INLINE {
+            P sum;
+            for (Dim y = 0; y < rows; ++y) {
+              for (Dim x = 0; x < columns; ++x) {
+                const Dim from = first + y * pooled_line + x * channels + at;
+                const auto is_here = (Positions<T>::load(positions + from, count) == pixel).mask;
+                sum = sum + hn::IfThenElseZero(hn::RebindMask(typename P::Tag(), is_here),
+                                               P::load(gradient + from, count).lanes);
+              }
+            }
+            sum.store(to + at, count);
+          });
+        };
+        const Dim rows = row.end - row.begin;
+        const Dim columns = column.end - column.begin;
+        if (rows == 1 && columns == 1) {
+          gather(1, 1);
+        } else if (rows == 1 && columns == 2) {
+          gather(1, 2);
+        } else if (rows == 2 && columns == 1) {
+          gather(2, 1);
+        } else if (rows == 2 && columns == 2) {
+          gather(2, 2);
+        } else {
+          gather(rows, columns);
+        }
+        to += channels;
+        ++pixel;
+      }
+    }
+  }
+
+  Windows windows_;
+  std::vector<Span> rows_, columns_;
 };
 
 template <class T>

@@ -16,7 +16,8 @@ namespace sampan::cpu::HWY_NAMESPACE {
 enum class Combine : std::uint8_t { Sum, Max, Min };
 
 /// Reduces in chunks of a fixed length, then reduces the chunks' results. The tree keeps sums
-/// accurate, and makes them independent of the number of threads.
+/// accurate, and makes them independent of the number of threads. With a second input, the first
+/// pass takes a ReLU's gradient of each chunk just before it reads it.
 template <class T, Combine How>
 class Reduce : public Kernel {
  public:
@@ -42,7 +43,8 @@ class Reduce : public Kernel {
     for (const Pass& pass : passes_) {
       T* to =
           &pass == &passes_.back() ? arguments.output<T>(0) : scratch_at<T>(arguments, pass.result);
-      run_pass(pass, from, to);
+      const bool masks = arguments.input_count > 1 && &pass == &passes_.front();
+      run_pass(pass, from, to, arguments.input<T>(1), masks ? arguments.output<T>(1) : nullptr);
       from = to;
     }
     if (terms_ == 1) return;
@@ -95,7 +97,18 @@ class Reduce : public Kernel {
     return How == Combine::Max ? hn::ReduceMax(tag, lanes.lanes) : hn::ReduceMin(tag, lanes.lanes);
   }
 
-  static void run_pass(const Pass& pass, const T* from, T* to) {
+  static void mask_rows(const T* gradient, const T* activated, T* masked, Dim rows, Dim stride,
+                        Dim width) {
+    if (width == stride) width *= std::exchange(rows, 1);
+    for (Dim start = 0; start < rows * stride; start += stride) {
+      for_each_pack<T>(width, [&](Dim at, Dim count) SAMPAN_INLINE {
+        select(P::load(activated + start + at, count) > 0, P::load(gradient + start + at, count), 0)
+            .store(masked + start + at, count);
+      });
+    }
+  }
+
+  static void run_pass(const Pass& pass, const T* from, T* to, const T* activated, T* masked) {
     const Fold& fold = pass.fold;
     const Dim blocks = ceil_divide(fold.inner, kColumnsPerTask);
     const Dim cost = std::min(pass.chunk, fold.length) * std::min(fold.inner, kColumnsPerTask);
@@ -105,14 +118,20 @@ class Reduce : public Kernel {
         const Dim column = task % blocks * kColumnsPerTask;
         const Dim row = piece % pass.chunks * pass.chunk;
         const Dim rows = std::min(pass.chunk, fold.length - row);
-        const T* values = from + (piece / pass.chunks * fold.length + row) * fold.inner + column;
+        const Dim columns = std::min(kColumnsPerTask, fold.inner - column);
+        const Dim start = (piece / pass.chunks * fold.length + row) * fold.inner + column;
+        const T* values = from + start;
+        if (masked != nullptr) {
+          mask_rows(values, activated + start, masked + start, rows, fold.inner, columns);
+          values = masked + start;
+        }
         T* results = to + piece * fold.inner + column;
         if (fold.inner == 1) {
           *results = along_row(values, rows);
           continue;
         }
         for_each_pack<T>(
-            std::min(kColumnsPerTask, fold.inner - column), [&](Dim at, Dim width) SAMPAN_INLINE {
+            columns, [&](Dim at, Dim width) SAMPAN_INLINE {
               down_rows(values + at, rows, fold.inner, width).store(results + at, width);
             });
       }

@@ -111,11 +111,15 @@ TEST_F(Planning, AnAsynchronousNodeIsAwaitedByItsFirstDependant) {
   EXPECT_EQ(listing, "[0,1) [1,2) [2,4) await 0 [4,5) await 1 [5,5) ");
 }
 
-TEST_F(Planning, AChainNeedsRoomForTwoValues) {
+TEST_F(Planning, AChainNeedsRoomForTwoValuesOrOneIfItIsElementwise) {
   Operand value = x;
-  for (int i = 0; i < 10; ++i) value = call("exp", {value});
-  const std::vector<std::int64_t> scratch(graph.nodes.size(), 0);
-  EXPECT_EQ(assign_arena(graph, split_into_segments(graph), scratch).bytes, 2 * x.layout.bytes());
+  const auto room_after = [&](std::string_view op) {
+    for (int i = 0; i < 10; ++i) value = call(op, {value});
+    const std::vector<std::int64_t> scratch(graph.nodes.size(), 0);
+    return assign_arena(graph, split_into_segments(graph), scratch).bytes;
+  };
+  EXPECT_EQ(room_after("exp"), x.layout.bytes());
+  EXPECT_EQ(room_after("matmul"), 2 * x.layout.bytes());
 }
 
 /// Runs a plan in name only: each byte of the arena holds the number of its last writer.
