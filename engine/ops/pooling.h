@@ -17,8 +17,8 @@ struct PoolingOptions {
   std::int64_t exclusive = 1;
   /// For the gradients: the height and width of their result.
   Pair extent{0, 0};
-  /// From fusion, for max_pool2d: as for a convolution, with the map's three inputs after the image.
-  /// Fusion also drops the second result when nobody reads it.
+  /// From fusion, for max_pool2d: as for a convolution, with the map's three inputs after the
+  /// image. Fusion also drops the second result when nobody reads it.
   std::int64_t maps_input = 0;
   Activation input_activation = Activation::None;
 };

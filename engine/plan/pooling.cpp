@@ -6,7 +6,8 @@
 namespace sampan {
 namespace {
 
-/// The node that alone wrote exactly this operand, as its result number `result`, if it has this op.
+/// The node that alone wrote exactly this operand, as its result number `result`, if it has this
+/// op.
 const Node* producer(const Graph& graph, const Dataflow& flow, const Operand& value,
                      std::string_view op, std::size_t result) {
   if (!flow.is_written_once(value.buffer)) return nullptr;

@@ -74,7 +74,8 @@ bool recompute_mask(Node& reader, const Node& map, const Dataflow& flow) {
 /// Computes large outputs of batch norm again after the point where the most memory is in use.
 class Recomputation {
  public:
-  explicit Recomputation(Graph& graph) : graph_(graph), flow_(graph), live_(graph.nodes.size() + 1) {
+  explicit Recomputation(Graph& graph)
+      : graph_(graph), flow_(graph), live_(graph.nodes.size() + 1) {
     for (std::size_t buffer = 0; buffer < graph.buffers.size(); ++buffer) {
       if (!flow_.is_private(buffer) || flow_.readers(buffer).empty()) continue;
       live_[flow_.writers(buffer)[0]] += graph.buffers[buffer].bytes;

@@ -23,7 +23,8 @@ bool may_overwrite(const Node& node, std::size_t input, std::size_t output) {
   if (!alike(node.inputs[input].layout, node.outputs[output].layout)) return false;
   if (node.body) {
     // A run writes each result when it has it, so only its last node's comes after all its reads.
-    return std::cmp_equal(node.attributes[output] + 1, node.inputs.size() + node.body->nodes.size());
+    return std::cmp_equal(node.attributes[output] + 1,
+                          node.inputs.size() + node.body->nodes.size());
   }
   if (is(node, "batch_norm_grad")) return (output == 0 && input < 2) || (output == 3 && input == 0);
   if (is(node, "sum")) return output == 1;
@@ -56,7 +57,8 @@ std::vector<std::size_t> share_places(const Graph& graph, std::vector<Tenant>& t
     }
     const auto appears_once = [&](const Operand& operand) {
       int count = 0;
-      for_each_operand(node, [&](const Operand& other) { count += other.buffer == operand.buffer; });
+      for_each_operand(node,
+                       [&](const Operand& other) { count += other.buffer == operand.buffer; });
       return count == 1;
     };
     std::vector<bool> is_taken(node.inputs.size(), false);

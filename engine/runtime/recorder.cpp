@@ -132,7 +132,8 @@ void Recorder::execute(const Storage* wanted) {
       role = Buffer::Role::Output;
     }
   }
-  const std::vector<Call> recipes = wanted != nullptr ? put_off_recipes(*wanted) : std::vector<Call>();
+  const std::vector<Call> recipes =
+      wanted != nullptr ? put_off_recipes(*wanted) : std::vector<Call>();
 
   begin_slow_work();
   const bool is_timed = Profile::watches(thread_);

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sampan
+from random_networks import Network
 from random_programs import Program
 from sampan import runtime
 
@@ -78,3 +79,20 @@ def test_gradients_through_views_and_writes_match_finite_differences(seeds):
             slope = sum((x.grad.numpy() * direction).sum() for x, direction in run(seed, 0)[1])
             expected = (run(seed, 1e-7)[0] - run(seed, -1e-7)[0]) / 2e-7
             assert slope == pytest.approx(expected, rel=1e-5, abs=1e-5)
+
+
+@pytest.mark.parametrize("fuses_statistics", [False, True])
+@pytest.mark.parametrize("seeds", batches(quick=8, slow=100))
+def test_planned_networks_differ_from_eager_ones_only_by_their_statistics(seeds, fuses_statistics):
+    def run(seed, scope):
+        network = Network(seed, fuses_statistics)
+        with scope():
+            results = network.run()
+        return network.reads + [result.numpy() for result in results]
+
+    for seed in seeds:
+        with naming(seed):
+            eager = run(seed, contextlib.nullcontext)
+            for scope in sampan.step, runtime.atomic_step:
+                for actual, expected in zip(run(seed, scope), eager, strict=True):
+                    assert_close(actual, expected, 2e-4 if fuses_statistics else 0)

@@ -68,8 +68,8 @@ class ChannelSums : public Kernel {
         totals_(reserve_scratch(bytes_of<double>(2 * parts_ * padded_))) {}
 
   /// `terms(strip, start)` gives a strip's sums, where `start` is its block's first element.
-  /// `share(start, rows, channel, first, second)` turns a block's sums into its share of the totals.
-  /// Returns the first totals and the second.
+  /// `share(start, rows, channel, first, second)` turns a block's sums into its share of the
+  /// totals. Returns the first totals and the second.
   template <class Terms, class Share>
   std::array<const double*, 2> add_up(const Arguments& arguments, const Terms& terms,
                                       const Share& share) const {

@@ -130,10 +130,9 @@ class Reduce : public Kernel {
           *results = along_row(values, rows);
           continue;
         }
-        for_each_pack<T>(
-            columns, [&](Dim at, Dim width) SAMPAN_INLINE {
-              down_rows(values + at, rows, fold.inner, width).store(results + at, width);
-            });
+        for_each_pack<T>(columns, [&](Dim at, Dim width) SAMPAN_INLINE {
+          down_rows(values + at, rows, fold.inner, width).store(results + at, width);
+        });
       }
     });
   }

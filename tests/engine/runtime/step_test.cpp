@@ -117,7 +117,7 @@ TEST_F(Steps, AProfileNamesFusedNodesByTheirOpsAndKeepsFewEvents) {
   const Profile::Findings findings = profile.take(0);
   EXPECT_EQ(findings.events.size(), 3);
   EXPECT_GE(findings.totals.at({"planning"}).calls, 1);
-  EXPECT_EQ(findings.totals.at({"batch_norm", nullptr, Pass::Forward}).calls, 2);
+  EXPECT_EQ(findings.totals.at({"conv2d+batch_statistics", nullptr, Pass::Forward}).calls, 2);
   EXPECT_EQ(findings.totals.at({"relu_grad+batch_norm_grad", nullptr, Pass::Backward}).calls, 2);
   EXPECT_EQ(findings.totals.at({"update_parameters", nullptr, Pass::Update}).calls, 2);
 }
