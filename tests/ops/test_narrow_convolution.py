@@ -44,7 +44,7 @@ def test_values_and_gradients_are_exact_on_whole_numbers(seed, eager):
             result = F.relu(F.conv2d(x, weight, bias, **options))
             result.backward(result.detach())
         np.testing.assert_array_equal(result.numpy(), convolve(*arrays, **options).clip(0))
-        gradients.append(x.grad.numpy())
+        gradients.append(np.append(x.grad.numpy(), weight.grad.numpy()))
     np.testing.assert_array_equal(*gradients)
 
 

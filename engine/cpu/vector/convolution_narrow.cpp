@@ -189,6 +189,100 @@ class NarrowConvolution : public Kernel {
   std::int64_t weights_, packed_;
 };
 
+/// Each lane sums the products over its own images, and the lanes are added up at the end.
+template <Dim Filters>
+class NarrowWeightGradient : public Kernel {
+ public:
+  explicit NarrowWeightGradient(const Convolution& shape)
+      : batch_(shape.batch),
+        filters_(shape.filters),
+        input_(input_side(shape)),
+        windows_(std::ssize(input_.windows)),
+        values_(std::ssize(input_.values)),
+        parts_(std::min<Dim>(ceil_divide(batch_, kLanes), thread_count())) {
+    // The filters of a tile lie together, window after window.
+    gradient_.packs = round_up(filters_, Filters) * windows_;
+    for (Dim i = 0; i < windows_ * filters_; ++i) {
+      const Dim filter = i % filters_;
+      gradient_.elements.push_back((filter / Filters * windows_ + i / filters_) * Filters +
+                                   filter % Filters);
+    }
+    floats_per_part_ = (filters_ * values_ + input_.packs + gradient_.packs) * kLanes;
+    packed_ = reserve_scratch(bytes_of<float>(floats_per_part_ * parts_));
+  }
+
+  void run(const Arguments& arguments) const override {
+    auto* packed = scratch_at<float>(arguments, packed_);
+    const Dim weights = filters_ * values_;
+    parallel_for(parts_, windows_ * weights, [&](Dim begin, Dim end, int) HWY_ATTR {
+      for (Dim part = begin; part < end; ++part) sum_part(arguments, part, packed);
+    });
+    auto* result = arguments.output<float>(0);
+    std::copy_n(packed, weights, result);
+    for (Dim part = 1; part < parts_; ++part) {
+      for (Dim i = 0; i < weights; ++i) result[i] += packed[part * floats_per_part_ + i];
+    }
+  }
+
+ private:
+  static constexpr Dim kValues = 3;
+
+  /// Leaves the sums over the part's images at the start of its scratch space.
+  void sum_part(const Arguments& arguments, Dim part, float* packed) const {
+    float* sums = packed + part * floats_per_part_;
+    float* input = sums + filters_ * values_ * kLanes;
+    float* gradient = input + input_.packs * kLanes;
+    std::fill(sums, filters_ % Filters == 0 ? gradient : sums + floats_per_part_, 0.0F);
+    const Dim groups = ceil_divide(batch_, kLanes);
+    for (Dim group = groups * part / parts_; group < groups * (part + 1) / parts_; ++group) {
+      const Dim image = group * kLanes;
+      const Dim count = std::min(kLanes, batch_ - image);
+      gradient_.load(arguments.input<float>(0) + image * windows_ * filters_, count, gradient);
+      input_.load(arguments.input<float>(1) + image * std::ssize(input_.elements), count, input);
+      for (Dim filter = 0; filter < filters_; filter += Filters) {
+        for (Dim value = 0; value < values_; value += kValues) {
+          add_tile(filter, value, count, input, gradient + filter * windows_ * kLanes, sums);
+        }
+      }
+    }
+    for (Dim i = 0; i < filters_ * values_; ++i) sums[i] = sum_of_lanes(P::load(sums + i * kLanes));
+  }
+
+  HWY_NOINLINE void add_tile(Dim filter, Dim value, Dim images, const float* input,
+                             const float* gradient, float* sums) const {
+    std::array<const float*, kValues> sources;
+    for (Dim i = 0; i < kValues; ++i) {
+      sources[i] = input + input_.values[std::min(value + i, values_ - 1)] * kLanes;
+    }
+    std::array<std::array<P, kValues>, Filters> tile{};
+    for (const Dim window : input_.windows) {
+      std::array<P, kValues> terms{};
+      for (Dim i = 0; i < kValues; ++i) terms[i] = P::load(sources[i] + window * kLanes);
+      HWY_UNROLL(4)
+      for (Dim j = 0; j < Filters; ++j, gradient += kLanes) {
+        const P factor = P::load(gradient);
+        for (Dim i = 0; i < kValues; ++i) tile[j][i] = multiply_add(factor, terms[i], tile[j][i]);
+      }
+    }
+    const auto has_image = hn::FirstN(P::Tag(), images);
+    HWY_UNROLL(4)
+    for (Dim j = 0; j < Filters; ++j) {
+      HWY_UNROLL(3)
+      for (Dim i = 0; i < kValues; ++i) {
+        if (filter + j >= filters_ || value + i >= values_) continue;
+        float* sum = sums + ((filter + j) * values_ + value + i) * kLanes;
+        (P::load(sum) + P(hn::IfThenElseZero(has_image, tile[j][i].lanes))).store(sum);
+      }
+    }
+  }
+
+  Dim batch_, filters_;
+  Side input_, gradient_;
+  Dim windows_, values_, parts_;
+  Dim floats_per_part_ = 0;
+  std::int64_t packed_ = 0;
+};
+
 bool suits_narrow(const Convolution& shape) {
   constexpr Dim kCachedPacks = (1 << 20) / bytes_of<float>(kLanes);
   const auto& [down, across] = shape.sweeps;
@@ -198,15 +292,20 @@ bool suits_narrow(const Convolution& shape) {
   const bool fills_lanes = 4 * shape.batch >= 3 * round_up(shape.batch, kLanes * thread_count());
   const Dim packs =
       padded(down) * padded(across) * shape.channels + down.output * across.output * shape.filters;
-  return shape.pass != Convolution::Pass::GradWeight && is_narrow && fills_lanes &&
-         packs <= kCachedPacks;
+  return is_narrow && fills_lanes && packs <= kCachedPacks;
 }
 
 std::unique_ptr<Kernel> make_narrow(const Convolution& shape) {
   if (shape.pass == Convolution::Pass::Forward) {
     return std::make_unique<NarrowConvolution<true>>(shape);
   }
-  return std::make_unique<NarrowConvolution<false>>(shape);
+  if (shape.pass == Convolution::Pass::GradInput) {
+    return std::make_unique<NarrowConvolution<false>>(shape);
+  }
+  if (round_up(shape.filters, 3) < round_up(shape.filters, 4)) {
+    return std::make_unique<NarrowWeightGradient<3>>(shape);
+  }
+  return std::make_unique<NarrowWeightGradient<4>>(shape);
 }
 
 }  // namespace sampan::cpu::HWY_NAMESPACE
