@@ -158,6 +158,26 @@ class GemmConvolution : public RowsTimesWeights {
   bool fills_image_;
 };
 
+/// Runs a kernel for each phase in turn.
+class Phases : public Kernel {
+ public:
+  explicit Phases(const Convolution& shape) {
+    std::int64_t bytes = 0;
+    for (const Phase& phase : shape.phases()) {
+      kernels_.push_back(std::make_unique<GemmConvolution>(shape, phase));
+      bytes = std::max(bytes, kernels_.back()->scratch_bytes());
+    }
+    reserve_scratch(bytes);
+  }
+
+  void run(const Arguments& arguments) const override {
+    for (const auto& kernel : kernels_) kernel->run(arguments);
+  }
+
+ private:
+  std::vector<std::unique_ptr<Kernel>> kernels_;
+};
+
 class GemmWeightGradient : public RowsTimesRows {
  public:
   explicit GemmWeightGradient(const Convolution& shape)
@@ -207,7 +227,7 @@ std::unique_ptr<Kernel> try_gemm(const Convolution& shape) {
   if (shape.pass == Convolution::Pass::GradWeight) {
     return std::make_unique<GemmWeightGradient>(shape);
   }
-  return std::make_unique<Phases<GemmConvolution>>(shape);
+  return std::make_unique<Phases>(shape);
 }
 
 }  // namespace sampan::cpu::HWY_NAMESPACE

@@ -5,8 +5,6 @@
 #define HWY_TARGET_INCLUDE "engine/cpu/vector/gemm.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/cache_control.h>
-
 #include "engine/cpu/vector/gemm.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -14,59 +12,65 @@ namespace sampan::cpu::HWY_NAMESPACE {
 
 namespace {
 
-constexpr Dim kLine = 64;
 /// A line is fetched for this many terms of the sums.
 constexpr Dim kTermsPerLine = 2;
 
+/// Does the next `count` tiles of a product, and moves past them.
 template <Dim Rows, Dim Packs>
-HWY_NOINLINE void multiply_tile(const Product& product, Ahead::Lines lines) {
-  const float* left = product.left;
-  const float* right = product.right;
+HWY_NOINLINE void multiply_tiles(Product& product, Dim count, Ahead& ahead) {
   const Dim left_row = product.left_row;
   const Dim left_step = product.left_step;
   const Dim right_step = product.right_step;
-  std::array<std::array<P, Packs>, Rows> sums{};
-  const auto add_term = [&]() SAMPAN_INLINE {
-    std::array<P, Packs> terms{};
-    HWY_UNROLL(4)
-    for (Dim j = 0; j < Packs; ++j) terms[j] = P::load(right + j * kLanes);
-    HWY_UNROLL(6)
-    for (Dim i = 0; i < Rows; ++i) {
-      const P factor = left[i * left_row];
+  for (; count > 0; --count) {
+    Ahead::Lines lines = ahead.take(product.depth / kTermsPerLine);
+    // Two bases let every row be reached with one index register.
+    const float* upper = product.left;
+    const float* lower = upper + 3 * left_row;
+    const float* right = product.right;
+    std::array<std::array<P, Packs>, Rows> sums{};
+    const auto add_term = [&]() SAMPAN_INLINE {
+      std::array<P, Packs> terms{};
       HWY_UNROLL(4)
-      for (Dim j = 0; j < Packs; ++j) sums[i][j] = multiply_add(factor, terms[j], sums[i][j]);
-    }
-    left += left_step;
-    right += right_step;
-  };
-  for (Dim line = 0; line < lines.count; ++line) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(lines.start), 0, 2);
-    lines.start += lines.step;
-    HWY_UNROLL(4)
-    for (Dim k = 0; k < kTermsPerLine; ++k) add_term();
-  }
-  HWY_UNROLL(2)
-  for (Dim k = product.depth - lines.count * kTermsPerLine; k > 0; --k) add_term();
-
-  float* const result = product.result;
-  const Dim step = product.result_step;
-  const auto store = [&](bool adds) SAMPAN_INLINE {
-    HWY_UNROLL(6)
-    for (Dim i = 0; i < Rows; ++i) {
-      HWY_UNROLL(4)
-      for (Dim j = 0; j < Packs; ++j) {
-        float* to = result + i * step + j * kLanes;
-        (adds ? sums[i][j] + P::load(to) : sums[i][j]).store(to);
+      for (Dim j = 0; j < Packs; ++j) terms[j] = P::load(right + j * kLanes);
+      HWY_UNROLL(6)
+      for (Dim i = 0; i < Rows; ++i) {
+        const P factor = (i < 3 ? upper : lower)[i % 3 * left_row];
+        HWY_UNROLL(4)
+        for (Dim j = 0; j < Packs; ++j) sums[i][j] = multiply_add(factor, terms[j], sums[i][j]);
       }
+      upper += left_step;
+      lower += left_step;
+      right += right_step;
+    };
+    Dim terms = product.depth - lines.count * kTermsPerLine;
+    for (; lines.count > 0; --lines.count, lines.start += lines.step) {
+      fetch(lines.start);
+      HWY_UNROLL(4)
+      for (Dim k = 0; k < kTermsPerLine; ++k) add_term();
     }
-  };
-  product.adds ? store(true) : store(false);
+    for (; terms > 0; --terms) add_term();
+
+    float* result = product.result;
+    const Dim step = product.result_step;
+    const auto store = [&](bool adds) SAMPAN_INLINE {
+      HWY_UNROLL(6)
+      for (Dim i = 0; i < Rows; ++i, result += step) {
+        HWY_UNROLL(4)
+        for (Dim j = 0; j < Packs; ++j) {
+          float* to = result + j * kLanes;
+          (adds ? sums[i][j] + P::load(to) : sums[i][j]).store(to);
+        }
+      }
+    };
+    product.adds ? store(true) : store(false);
+    product.result = result;
+    product.left += Rows * left_row;
+  }
 }
 
 template <Dim... Index>
 constexpr auto list_tiles(std::integer_sequence<Dim, Index...>) {
-  return std::array{&multiply_tile<Index % kTileRows + 1, Index / kTileRows + 1>...};
+  return std::array{&multiply_tiles<Index % kTileRows + 1, Index / kTileRows + 1>...};
 }
 
 constexpr auto kTiles = list_tiles(std::make_integer_sequence<Dim, kTileRows * kPanelPacks>());
@@ -84,30 +88,15 @@ void Ahead::add(const float* start, Dim floats, Dim rows, Dim step) {
   }
 }
 
-Ahead::Lines Ahead::take(Dim count) {
-  if (first_ == end_) return {};
-  auto& [lines, columns, done] = regions_[first_];
-  const Lines taken{lines.start + done * lines.step, lines.step,
-                    std::min(count, lines.count - done)};
-  done += taken.count;
-  if (done == lines.count) {
-    done = 0;
-    lines.start += kLine;
-    if (columns-- == 0) ++first_;
-  }
-  return taken;
-}
-
 void multiply(Product product, Ahead& ahead) {
   const auto* tiles = &kTiles[(ceil_divide(product.columns, kLanes) - 1) * kTileRows];
-  for (Dim left = product.rows; left > 0;) {
-    // With fewer than four rows, the sums would wait for one another.
-    const Dim rows = left > kTileRows && left < kTileRows + 4 ? 4 : std::min(left, kTileRows);
-    tiles[rows - 1](product, ahead.take(product.depth / kTermsPerLine));
-    product.left += rows * product.left_row;
-    product.result += rows * product.result_step;
-    left -= rows;
-  }
+  const Dim whole = product.rows / kTileRows;
+  Dim rest = product.rows % kTileRows;
+  // With fewer than four rows, the sums would wait for one another.
+  const bool borrows = whole > 0 && rest > 0 && rest < 4;
+  tiles[kTileRows - 1](product, whole - borrows, ahead);
+  if (borrows) tiles[3](product, 1, ahead);
+  if ((rest += borrows * (kTileRows - 4)) > 0) tiles[rest - 1](product, 1, ahead);
 }
 
 }  // namespace sampan::cpu::HWY_NAMESPACE

@@ -17,6 +17,13 @@ inline constexpr Dim kTileRows = 6;
 inline constexpr Dim kPanelPacks = HWY_REGISTERS / 8;
 inline constexpr Dim kPanel = kPanelPacks * kLanes;
 
+inline constexpr Dim kLine = 64;
+
+/// Asks for a line to be brought into the second-level cache. Any address will do.
+HWY_INLINE void fetch(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// Memory that will be needed soon. Products fetch it a little at a time while they compute.
 class Ahead {
  public:
@@ -29,7 +36,20 @@ class Ahead {
     Dim count = 0;
   };
   /// Takes up to `count` lines off the front.
-  Lines take(Dim count);
+HWY_INLINE Lines take(Dim count) {
+  if (first_ == end_) return {};
+  auto& [lines, columns, done] = regions_[first_];
+  const Lines taken{lines.start + done * lines.step, lines.step,
+                    std::min(count, lines.count - done)};
+  done += taken.count;
+  if (done == lines.count) {
+    done = 0;
+    lines.start += kLine;
+    if (columns-- == 0) ++first_;
+  }
+  return taken;
+}
+
 
  private:
   struct Region {

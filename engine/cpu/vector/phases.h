@@ -51,27 +51,6 @@ inline std::vector<Dim> tap_places(const Convolution& shape, const Phase& phase)
   return places;
 }
 
-/// Runs a kernel for each phase in turn.
-template <class OfPhase>
-class Phases : public Kernel {
- public:
-  explicit Phases(const Convolution& shape) {
-    std::int64_t bytes = 0;
-    for (const Phase& phase : shape.phases()) {
-      kernels_.push_back(std::make_unique<OfPhase>(shape, phase));
-      bytes = std::max(bytes, kernels_.back()->scratch_bytes());
-    }
-    reserve_scratch(bytes);
-  }
-
-  void run(const Arguments& arguments) const override {
-    for (const auto& kernel : kernels_) kernel->run(arguments);
-  }
-
- private:
-  std::vector<std::unique_ptr<Kernel>> kernels_;
-};
-
 }  // namespace sampan::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
