@@ -1,6 +1,5 @@
 // Convolution with a group for each channel. The lanes hold channels.
 
-#include <cstdlib>
 #include "engine/cpu/convolution.h"
 #include "engine/cpu/threads.h"
 
@@ -12,13 +11,10 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace sampan::cpu::HWY_NAMESPACE {
-
 namespace {
 
-/// The results of a line that are summed together.
+/// The results of a line that are held in registers together.
 constexpr Dim kRun = 7;
-const Dim kAheadShare = std::getenv("K_A") ? std::atol(std::getenv("K_A")) : 100;
-const Dim kAheadOut = std::getenv("K_O") ? std::atol(std::getenv("K_O")) : 1;
 
 /// Fetches consecutive lines of memory, a few at each call.
 struct Stream {
@@ -34,16 +30,24 @@ struct Stream {
   Dim bytes;
 };
 
-/// The lines of the source that one line of a phase's results reads. With a map, they are copies
-/// in a ring, so that each is mapped once.
+/// The lines of the source that one line of a phase's results reads. They are copies in a ring if
+/// there is a map, so that each is mapped once, or if their pixels would meet in the cache's sets.
 class Lines {
  public:
   Lines(const Convolution& shape, const Phase& phase)
       : down_(phase[0]),
         lines_(std::max<Dim>(down_.taps - 1, 0) * down_.gap + 1),
-        line_(shape.options.maps_input * spaced(shape.sweeps[1].input * shape.channels + kLanes)) {}
+        step_(shape.channels % 256 == 0 ? spaced(shape.channels) : shape.channels) {
+    const Sweep& across = shape.sweeps[1];
+    width_ = shape.pass == Convolution::Pass::GradInput ? across.output : across.input;
+    if (shape.options.maps_input != 0 || step_ != shape.channels) {
+      line_ = spaced(width_ * step_ + kLanes);
+    }
+  }
 
   [[nodiscard]] Dim ring_floats() const { return lines_ * line_; }
+  [[nodiscard]] Dim step() const { return step_; }
+  [[nodiscard]] Dim floats() const { return width_ * step_; }
 
   /// Gives the line for each of the taps down, or null in the padding. Unless `is_first`, the ring
   /// is as the line before left it.
@@ -51,33 +55,82 @@ class Lines {
                const float** starts) const {
     const Dim top = down_.source + y * down_.source_step;
     const Dim kept = is_first || y == 0 ? 0 : std::max<Dim>(lines_ - down_.source_step, 0);
-    const auto pixel = [&](Dim line) { return (image * source.height + line) * source.width; };
+    const auto pixel = [&](Dim line) { return (image * source.height + line) * width_; };
     const Dim end = line_ > 0 ? std::min(top + lines_, source.height) : 0;
     for (Dim line = std::max<Dim>(top + kept, 0); line < end; ++line) {
-      source.copy({pixel(line), source.width, 1, 0, source.channels}, ring + line % lines_ * line_,
-                  source.channels);
+      source.copy({pixel(line), width_, 1, 0, source.channels}, ring + line % lines_ * line_,
+                  step_);
     }
     for (Dim tap = 0; tap < down_.taps; ++tap) {
       const Dim line = top + tap * down_.gap;
       starts[tap] = nullptr;
       if (line < 0 || line >= source.height) continue;
-      starts[tap] =
-          line_ > 0 ? ring + line % lines_ * line_ : source.data + pixel(line) * source.channels;
+      starts[tap] = line_ > 0 ? ring + line % lines_ * line_ : source.data + pixel(line) * step_;
     }
   }
 
-  /// What the line after `y` will read.
+  /// What the line after `y` will read. A copy at a stride is faster without help.
   [[nodiscard]] Stream after(const Source& source, Dim image, Dim y, Dim calls) const {
     const Dim line = image * source.height + down_.source + y * down_.source_step + lines_;
-    const Dim floats = source.width * source.channels;
+    const Dim floats = width_ * source.channels;
     return {source.data + std::clamp<Dim>(line, 0, source.batch * source.height) * floats,
-            std::min(down_.source_step, line_ > 0 ? 1 : kAheadShare) * floats, calls};
+            line_ > 0 && down_.source_step > 1 ? 0 : down_.source_step * floats, calls};
   }
 
  private:
   Gather down_;
-  Dim lines_, line_;
+  Dim lines_, step_, width_;
+  Dim line_ = 0;
 };
+
+/// `Taps` adjacent taps of a run of windows that are `Stride` apart, which share most of their
+/// pixels. Any other window is done one tap at a time.
+template <Dim Taps, Dim Stride>
+struct Span {
+  static constexpr Dim kTaps = Taps;
+  static constexpr Dim kPixels = (kRun - 1) * Stride + Taps;
+
+  Span(const Lines& lines, const Gather& across)
+      : step(lines.step() * (Taps == 1 ? across.source_step : 1)), floats(lines.floats()) {}
+
+  /// Calls `visit(window, tap, pixel)` for the pixels from `place` on that are inside the line.
+  template <class Visit>
+  HWY_INLINE void for_each(const float* line, Dim place, Dim count, const Visit& visit) const {
+    const auto visit_all = [&](bool is_inside) SAMPAN_INLINE {
+      HWY_UNROLL(16)
+      for (Dim i = 0; i < kPixels; ++i, place += step) {
+        if (!is_inside && static_cast<std::uint64_t>(place) >= static_cast<std::uint64_t>(floats)) {
+          continue;
+        }
+        const P pixel = P::load(line + place, count);
+        HWY_UNROLL(5)
+        for (Dim tap = 0; tap < Taps; ++tap) {
+          if (i >= tap && (i - tap) % Stride == 0 && (i - tap) / Stride < kRun) {
+            visit((i - tap) / Stride, tap, pixel);
+          }
+        }
+      }
+    };
+    place >= 0 && place + (kPixels - 1) * step < floats ? visit_all(true) : visit_all(false);
+  }
+
+  Dim step, floats;
+};
+
+template <class Body>
+HWY_INLINE void with_span(const Lines& lines, const Gather& across, const Body& body) {
+  const auto is = [&](Dim taps, Dim stride) {
+    return across.gap == 1 && across.taps == taps && across.source_step == stride;
+  };
+  if (is(3, 1)) return body(Span<3, 1>(lines, across));
+  if (is(3, 2)) return body(Span<3, 2>(lines, across));
+  if (is(5, 1)) return body(Span<5, 1>(lines, across));
+  body(Span<1, 1>(lines, across));
+}
+
+Dim calls_in_line(Dim width, Dim channels) {
+  return ceil_divide(width, kRun) * ceil_divide(channels, kLanes);
+}
 
 /// The phases take turns line by line, since their results lie between one another.
 class Depthwise : public Kernel {
@@ -89,10 +142,9 @@ class Depthwise : public Kernel {
     for (const Phase& phase : shape.phases()) {
       const Lines lines(shape, phase);
       const Dim taps = phase[0].taps * phase[1].taps;
-      parts_.push_back(
-          {phase, lines, taps, tap_places(shape, phase),
-           reserve_scratch(bytes_of<float>(taps * round_up(shape.channels, kLanes))),
-           reserve_scratch(bytes_of<float>(lines.ring_floats() * thread_count()))});
+      parts_.push_back({phase, lines, taps, tap_places(shape, phase),
+                        reserve_scratch(bytes_of<float>(taps * round_up(shape.channels, kLanes))),
+                        reserve_scratch(bytes_of<float>(lines.ring_floats() * thread_count()))});
     }
   }
 
@@ -101,27 +153,45 @@ class Depthwise : public Kernel {
     const Source source = Source::windowed(shape_, arguments);
     const Sink sink(shape_, arguments, moments_);
     const Dim height = parts_[0].phase[0].count;
+    const Dim cost = 2 * sink.height * sink.width * sink.channels / height;
     sink.begin();
-    parallel_for(shape_.batch * height, 2 * sink.height * sink.width * sink.channels / height,
-                 [&](Dim begin, Dim end, int thread) {
-                   for (Dim line = begin; line < end; ++line) {
-                     for (const Part& part : parts_) {
-                       if (line % height >= part.phase[0].count) continue;
-                       run_line(arguments, source, sink, part, line / height, line % height,
-                                line == begin, thread);
-                     }
-                   }
-                 });
+    parallel_for(shape_.batch * height, cost, [&](Dim begin, Dim end, int thread) {
+      auto* starts = scratch_at<const float*>(arguments, starts_) + thread * spaced(shape_.taps());
+      for (Dim line = begin; line < end; ++line) {
+        const Dim image = line / height;
+        const Dim y = line % height;
+        for (const Part& part : parts_) {
+          if (y >= part.phase[0].count) continue;
+          auto* ring = scratch_at<float>(arguments, part.rings) + thread * part.lines.ring_floats();
+          part.lines.move_to(source, image, y, line == begin, ring, starts);
+          const Line work{part,  starts, scratch_at<float>(arguments, part.weights),
+                          image, y,      thread};
+          with_span(part.lines, part.phase[1],
+                    [&](auto span) { run_line(span, work, source, sink); });
+        }
+      }
+    });
     sink.end();
   }
 
  private:
+  /// This many results at a time are still in the first-level cache for the sink.
+  static constexpr Dim kPiece = 4 * kRun;
+
   struct Part {
     Phase phase;
     Lines lines;
     Dim taps;
     std::vector<Dim> places;
     std::int64_t weights, rings;
+  };
+
+  struct Line {
+    const Part& part;
+    const float* const* starts;
+    const float* weights;
+    Dim image, y;
+    int thread;
   };
 
   void arrange_weights(const Arguments& arguments, const Part& part) const {
@@ -135,53 +205,43 @@ class Depthwise : public Kernel {
     });
   }
 
-  void run_line(const Arguments& arguments, const Source& source, const Sink& sink,
-                const Part& part, Dim image, Dim y, bool is_first, int thread) const {
-    float* ring = scratch_at<float>(arguments, part.rings) + thread * part.lines.ring_floats();
-    auto* starts = scratch_at<const float*>(arguments, starts_) + thread * spaced(shape_.taps());
-    part.lines.move_to(source, image, y, is_first, ring, starts);
-
+  template <class Taps>
+  HWY_NOINLINE void run_line(Taps span, Line line, const Source& source, const Sink& sink) const {
+    const Phase& phase = line.part.phase;
+    const Gather across = phase[1];
+    const Dim lines = phase[0].taps;
     const Dim channels = shape_.channels;
-    const Dim width = part.phase[1].count;
-    const Gather across = part.phase[1];
-    const Dim lines = part.phase[0].taps;
-    const Dim window_step = across.source_step * channels;
-    const auto row_floats = static_cast<std::uint64_t>(source.width * channels);
-    const Dim result_step = part.phase[1].target_step * channels;
-    const Dim calls = ceil_divide(width, kRun) * ceil_divide(channels, kLanes);
-    const float* weights = scratch_at<float>(arguments, part.weights);
-    const Dim first = piece_of(part.phase, sink, image, y, 0, 0, {}).pixel;
+    const Dim step = line.part.lines.step();
+    const Dim result_step = across.target_step * channels;
+    const Dim first = piece_of(phase, sink, line.image, line.y, 0, 0, {}).pixel;
     float* const results = sink.data + first * channels;
-    Stream reads = part.lines.after(source, image, y, calls);
-    if (&part != &parts_.back()) reads.bytes = 0;
-    // The phases of a line share the fetching of their next one.
-    const Dim next = first - part.phase[1].target + part.phase[0].target_step * sink.width +
-                     part.phase[1].target * width;
+
+    // The phases of a line share the fetching for the next one.
+    const Dim calls = calls_in_line(across.count, channels);
+    Stream reads = line.part.lines.after(source, line.image, line.y, calls);
+    if (&line.part != &parts_.back()) reads.bytes = 0;
+    const Dim next = first + phase[0].target_step * sink.width + across.target * (across.count - 1);
     Stream writes(sink.data + std::min(next, shape_.batch * sink.height * sink.width) * channels,
-                  width * channels * kAheadOut, calls);
-    for (Dim x = 0; x < width; x += kRun) {
-      const Dim run = std::min(kRun, width - x);
+                  across.count * channels, calls);
+
+    for (Dim x = 0; x < across.count; x += kRun) {
+      const Dim run = std::min(kRun, across.count - x);
+      const Dim start = (across.source + x * across.source_step) * step;
+      const float* weights = line.weights;
       for_each_pack<float>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
         reads.advance();
         writes.advance();
         std::array<P, kRun> sums{};
-        for (Dim line = 0; line < lines; ++line) {
-          const float* from = starts[line];
-          if (from == nullptr) continue;
-          const float* taps = weights + at * part.taps + line * across.taps * kLanes;
-          Dim place = (across.source + x * across.source_step) * channels + at;
-          for (Dim tap = 0; tap < across.taps; ++tap, place += across.gap * channels) {
-            const P weight = P::load(taps + tap * kLanes);
-            const auto add = [&](bool is_inside) SAMPAN_INLINE {
-              HWY_UNROLL(7)
-              for (Dim i = 0; i < kRun; ++i) {
-                const Dim own = place + i * window_step;
-                if (!is_inside && static_cast<std::uint64_t>(own) >= row_floats) continue;
-                sums[i] = multiply_add(P::load(from + own, count), weight, sums[i]);
-              }
-            };
-            const Dim last = place + (kRun - 1) * window_step;
-            place >= 0 && static_cast<std::uint64_t>(last) < row_floats ? add(true) : add(false);
+        for (Dim i = 0; i < lines; ++i, weights += across.taps * kLanes) {
+          if (line.starts[i] == nullptr) continue;
+          for (Dim tap = 0; tap < (Taps::kTaps == 1 ? across.taps : 1); ++tap) {
+            std::array<P, Taps::kTaps> own{};
+            HWY_UNROLL(5)
+            for (Dim j = 0; j < Taps::kTaps; ++j) own[j] = P::load(weights + (tap + j) * kLanes);
+            span.for_each(line.starts[i], start + tap * across.gap * step + at, count,
+                          [&](Dim window, Dim j, P pixel) SAMPAN_INLINE {
+                            sums[window] = multiply_add(pixel, own[j], sums[window]);
+                          });
           }
         }
         HWY_UNROLL(7)
@@ -189,16 +249,14 @@ class Depthwise : public Kernel {
           if (i < run) sums[i].store(results + (x + i) * result_step + at, count);
         }
       });
-      // A few runs at a time are still in the first-level cache.
-      if (const Dim done = x % (kRuns * kRun) + run; done == kRuns * kRun || x + run == width) {
-        const Dim start = x + run - done;
-        sink.write(piece_of(part.phase, sink, image, y, start, done, {0, channels}),
-                   results + start * result_step, result_step, thread);
+      if (const Dim done = x % kPiece + run; done == kPiece || x + run == across.count) {
+        const Dim from = x + run - done;
+        sink.write(piece_of(phase, sink, line.image, line.y, from, done, {0, channels}),
+                   results + from * result_step, result_step, line.thread);
       }
     }
   }
 
-  static constexpr Dim kRuns = 4;
   Convolution shape_;
   std::int64_t moments_, starts_;
   std::vector<Part> parts_;
@@ -208,7 +266,8 @@ class DepthwiseWeightGradient : public Kernel {
  public:
   explicit DepthwiseWeightGradient(const Convolution& shape)
       : shape_(shape),
-        lines_(shape, shape.phases()[0]),
+        phase_(shape.phases()[0]),
+        lines_(shape, phase_),
         sum_floats_(round_up(shape.taps() * round_up(shape.channels, kLanes), 16)),
         starts_(reserve_scratch(bytes_of<float*>(spaced(shape.taps()) * thread_count()))),
         sums_(reserve_scratch(bytes_of<float>(2 * sum_floats_ * thread_count()))),
@@ -217,8 +276,9 @@ class DepthwiseWeightGradient : public Kernel {
   void run(const Arguments& arguments) const override {
     const Dim channels = shape_.channels;
     const Dim taps = shape_.taps();
-    const Dim height = shape_.sweeps[0].output;
-    const Dim floats = shape_.sweeps[1].output * channels;
+    const Dim height = phase_[0].count;
+    const Dim floats = phase_[1].count * channels;
+    const Dim calls = calls_in_line(phase_[1].count, channels);
     const Source source = Source::windowed(shape_, arguments);
     auto* totals = scratch_at<float>(arguments, sums_);
     std::fill_n(totals, 2 * sum_floats_ * thread_count(), 0.0F);
@@ -230,8 +290,10 @@ class DepthwiseWeightGradient : public Kernel {
       float* recent = total + sum_floats_;
       for (Dim line = begin; line < end; ++line) {
         lines_.move_to(source, line / height, line % height, line == begin, ring, starts);
-        add_line(starts, arguments.input<float>(0) + line * floats, recent,
-                 lines_.after(source, line / height, line % height, calls()));
+        with_span(lines_, phase_[1], [&](auto span) {
+          add_line(span, starts, arguments.input<float>(0) + line * floats, recent,
+                   lines_.after(source, line / height, line % height, calls));
+        });
         if (line % 64 != 63 && line + 1 != end) continue;
         for (Dim i = 0; i < sum_floats_; ++i) total[i] += std::exchange(recent[i], 0);
       }
@@ -240,27 +302,27 @@ class DepthwiseWeightGradient : public Kernel {
       for (Dim i = 0; i < sum_floats_; ++i) totals[i] += totals[2 * sum_floats_ * thread + i];
     }
     for_each_pack<float>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
+      const float* own = totals + at * taps;
       write_columns(arguments.output<float>(0) + at * taps, taps, count, taps, false,
-                    [&](Dim tap) SAMPAN_INLINE { return P::load(totals + at * taps + tap * kLanes); });
+                    [&](Dim tap) SAMPAN_INLINE { return P::load(own + tap * kLanes); });
     });
   }
 
  private:
-  [[nodiscard]] Dim calls() const {
-    return ceil_divide(shape_.sweeps[1].output, kRun) * ceil_divide(shape_.channels, kLanes);
-  }
-
-  /// A run of the gradient stays in registers while each tap's inputs go past.
-  void add_line(const float* const* starts, const float* gradient, float* totals,
-                Stream inputs) const {
-    const Sweep across = shape_.sweeps[1];
-    const Dim lines = shape_.sweeps[0].size;
+  /// A run of the gradient stays in registers while the inputs go past.
+  template <class Taps>
+  HWY_NOINLINE void add_line(Taps span, const float* const* starts, const float* gradient,
+                             float* totals, Stream inputs) const {
+    const Gather across = phase_[1];
+    const Dim lines = phase_[0].taps;
     const Dim channels = shape_.channels;
-    const Dim window_step = across.stride * channels;
-    const auto row_floats = static_cast<std::uint64_t>(across.input * channels);
-    Stream gradients(gradient + across.output * channels, across.output * channels, calls());
-    for (Dim x = 0; x < across.output; x += kRun) {
-      const Dim run = std::min(kRun, across.output - x);
+    const Dim step = lines_.step();
+    Stream gradients(gradient + across.count * channels, across.count * channels,
+                     calls_in_line(across.count, channels));
+    for (Dim x = 0; x < across.count; x += kRun) {
+      const Dim run = std::min(kRun, across.count - x);
+      const Dim start = (across.source + x * across.source_step) * step;
+      float* to = totals;
       for_each_pack<float>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
         inputs.advance();
         gradients.advance();
@@ -269,24 +331,18 @@ class DepthwiseWeightGradient : public Kernel {
         for (Dim i = 0; i < kRun; ++i) {
           if (i < run) values[i] = P::load(gradient + (x + i) * channels + at, count);
         }
-        for (Dim line = 0; line < lines; ++line) {
-          const float* from = starts[line];
-          if (from == nullptr) continue;
-          float* to = totals + (at * lines + line * kLanes) * across.size;
-          Dim place = (x * across.stride - across.pad_before) * channels + at;
-          for (Dim tap = 0; tap < across.size; ++tap, place += across.dilation * channels) {
-            const auto add = [&](bool is_inside) SAMPAN_INLINE {
-              P sum = P::load(to + tap * kLanes);
-              HWY_UNROLL(7)
-              for (Dim i = 0; i < kRun; ++i) {
-                const Dim own = place + i * window_step;
-                if (!is_inside && (static_cast<std::uint64_t>(own) >= row_floats || i >= run)) continue;
-                sum = multiply_add(P::load(from + own, count), values[i], sum);
-              }
-              sum.store(to + tap * kLanes);
-            };
-            const auto last = static_cast<std::uint64_t>(place + (kRun - 1) * window_step);
-            place >= 0 && last < row_floats && run == kRun ? add(true) : add(false);
+        for (Dim i = 0; i < lines; ++i, to += across.taps * kLanes) {
+          if (starts[i] == nullptr) continue;
+          for (Dim tap = 0; tap < (Taps::kTaps == 1 ? across.taps : 1); ++tap) {
+            std::array<P, Taps::kTaps> sums{};
+            span.for_each(starts[i], start + tap * across.gap * step + at, count,
+                          [&](Dim window, Dim j, P pixel) SAMPAN_INLINE {
+                            sums[j] = multiply_add(pixel, values[window], sums[j]);
+                          });
+            HWY_UNROLL(5)
+            for (Dim j = 0; j < Taps::kTaps; ++j) {
+              (P::load(to + (tap + j) * kLanes) + sums[j]).store(to + (tap + j) * kLanes);
+            }
           }
         }
       });
@@ -294,6 +350,7 @@ class DepthwiseWeightGradient : public Kernel {
   }
 
   Convolution shape_;
+  Phase phase_;
   Lines lines_;
   Dim sum_floats_;
   std::int64_t starts_, sums_, rings_;

@@ -21,7 +21,8 @@ inline constexpr Dim kLine = 64;
 
 /// Asks for a line to be brought into the second-level cache. Any address will do.
 HWY_INLINE void fetch(std::uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
+                     2);  // NOLINT(performance-no-int-to-ptr)
 }
 
 /// Memory that will be needed soon. Products fetch it a little at a time while they compute.
@@ -36,20 +37,19 @@ class Ahead {
     Dim count = 0;
   };
   /// Takes up to `count` lines off the front.
-HWY_INLINE Lines take(Dim count) {
-  if (first_ == end_) return {};
-  auto& [lines, columns, done] = regions_[first_];
-  const Lines taken{lines.start + done * lines.step, lines.step,
-                    std::min(count, lines.count - done)};
-  done += taken.count;
-  if (done == lines.count) {
-    done = 0;
-    lines.start += kLine;
-    if (columns-- == 0) ++first_;
+  HWY_INLINE Lines take(Dim count) {
+    if (first_ == end_) return {};
+    auto& [lines, columns, done] = regions_[first_];
+    const Lines taken{lines.start + done * lines.step, lines.step,
+                      std::min(count, lines.count - done)};
+    done += taken.count;
+    if (done == lines.count) {
+      done = 0;
+      lines.start += kLine;
+      if (columns-- == 0) ++first_;
+    }
+    return taken;
   }
-  return taken;
-}
-
 
  private:
   struct Region {
