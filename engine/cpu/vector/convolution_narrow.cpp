@@ -92,7 +92,7 @@ Side output_side(const Convolution& shape) {
 
 /// At each window, the weight maps one side's values to the other's. The forward pass goes from the
 /// input to the output, and the input's gradient goes back, adding up where windows overlap.
-template <bool IsForward>
+template <bool IsForward, Dim Results>
 class NarrowConvolution : public Kernel {
  public:
   explicit NarrowConvolution(const Convolution& shape)
@@ -103,7 +103,7 @@ class NarrowConvolution : public Kernel {
         terms_(std::ssize(from_.values)),
         results_(std::ssize(to_.values)),
         floats_per_thread_((from_.packs + to_.packs) * kLanes),
-        weights_(reserve_scratch(bytes_of<float>(terms_ * round_up(results_, kResults)))),
+        weights_(reserve_scratch(bytes_of<float>(terms_ * round_up(results_, Results)))),
         packed_(reserve_scratch(bytes_of<float>(floats_per_thread_ * thread_count()))) {}
 
   void run(const Arguments& arguments) const override {
@@ -132,14 +132,13 @@ class NarrowConvolution : public Kernel {
 
  private:
   // The sums of this many windows and results fill most of the registers.
-  static constexpr Dim kWindows = HWY_REGISTERS / 8;
-  static constexpr Dim kResults = 6;
+  static constexpr Dim kWindows = HWY_REGISTERS * 3 / 4 / Results;
 
   /// Lays the weight out in the order that `multiply` reads it.
   void arrange(const float* weight, float* arranged) const {
-    for (Dim first = 0; first < results_; first += kResults) {
+    for (Dim first = 0; first < results_; first += Results) {
       for (Dim term = 0; term < terms_; ++term) {
-        for (Dim result = first; result < first + kResults; ++result) {
+        for (Dim result = first; result < first + Results; ++result) {
           const Dim index = IsForward ? result * terms_ + term : term * results_ + result;
           *arranged++ = result < results_ ? weight[index] : 0;
         }
@@ -156,8 +155,8 @@ class NarrowConvolution : public Kernel {
       sources[i] = from + from_.windows[window + i] * kLanes;
       targets[i] = to + to_.windows[window + i] * kLanes;
     }
-    for (Dim first = 0; first < results_; first += kResults) {
-      std::array<std::array<P, Windows>, kResults> sums{};
+    for (Dim first = 0; first < results_; first += Results) {
+      std::array<std::array<P, Windows>, Results> sums{};
       for (const Dim offset : from_.values) {
         std::array<P, Windows> terms{};
         for (Dim i = 0; i < Windows; ++i) terms[i] = P::load(sources[i] + offset * kLanes);
@@ -169,11 +168,11 @@ class NarrowConvolution : public Kernel {
         }
       }
       HWY_UNROLL(6)
-      for (Dim j = 0; j < kResults; ++j) {
+      for (Dim j = 0; j < Results; ++j) {
         if (first + j >= results_) continue;
         const Dim offset = to_.values[first + j] * kLanes;
         const P shift = bias != nullptr ? bias[first + j] : 0.0F;
-        HWY_UNROLL(4)
+        HWY_UNROLL(6)
         for (Dim i = 0; i < Windows; ++i) {
           const P value = sums[j][i] + (IsForward ? shift : P::load(targets[i] + offset));
           (IsForward && relu_ ? select(value <= 0, 0, value) : value).store(targets[i] + offset);
@@ -297,10 +296,13 @@ bool suits_narrow(const Convolution& shape) {
 
 std::unique_ptr<Kernel> make_narrow(const Convolution& shape) {
   if (shape.pass == Convolution::Pass::Forward) {
-    return std::make_unique<NarrowConvolution<true>>(shape);
+    if (round_up(shape.filters, 4) < round_up(shape.filters, 6)) {
+      return std::make_unique<NarrowConvolution<true, 4>>(shape);
+    }
+    return std::make_unique<NarrowConvolution<true, 6>>(shape);
   }
   if (shape.pass == Convolution::Pass::GradInput) {
-    return std::make_unique<NarrowConvolution<false>>(shape);
+    return std::make_unique<NarrowConvolution<false, 6>>(shape);
   }
   if (round_up(shape.filters, 3) < round_up(shape.filters, 4)) {
     return std::make_unique<NarrowWeightGradient<3>>(shape);

@@ -60,6 +60,17 @@ struct Windows {
 
   [[nodiscard]] Dim image_size() const { return height * width * channels; }
 
+  /// Whether windows of 2 x 2 cover each image exactly, with lines no shorter than a pack.
+  [[nodiscard]] bool are_tiles(Dim lanes) const {
+    const auto are_pairs = [](const std::vector<Span>& spans, Dim size) {
+      for (Dim i = 0; i < std::ssize(spans); ++i) {
+        if (spans[i].begin != 2 * i || spans[i].end != 2 * i + 2) return false;
+      }
+      return size == 2 * std::ssize(spans);
+    };
+    return are_pairs(rows, height) && are_pairs(columns, width) && width / 2 * channels >= lanes;
+  }
+
   /// Calls `visit(image, result, row, column)` for the windows on lines [begin, end) of the
   /// results. The first two are the offsets of the window's image and of its result.
   template <class Visit>
@@ -129,12 +140,14 @@ class MaxPool : public Kernel {
   explicit MaxPool(const Node& node)
       : windows_(node, false),
         options_(unpack<PoolingOptions>(node.attributes)),
-        has_positions_(node.outputs.size() > 1) {}
+        has_positions_(node.outputs.size() > 1),
+        has_tiles_(options_.maps_input == 0 && windows_.are_tiles(P::kLanes)) {}
 
   void run(const Arguments& arguments) const override {
     const Dim lines = std::ssize(windows_.rows);
     parallel_for(windows_.batch * lines, windows_.image_size() / lines,
                  [&](Dim begin, Dim end, int) HWY_ATTR {
+                   for (; has_tiles_ && begin < end - 1; ++begin) run_tiles(arguments, begin);
                    options_.maps_input != 0 ? run_lines<true>(arguments, begin, end)
                                             : run_lines<false>(arguments, begin, end);
                  });
@@ -144,6 +157,37 @@ class MaxPool : public Kernel {
   using P = Pack<T>;
   using Index = Positions<T>::Index;
   using Indices = Positions<T>::Wide;
+
+  static HWY_INLINE void keep_larger(P value, Indices place, P& best, Indices& where) {
+    const Test<T> wins{hn::Or((value > best).mask, is_nan(value).mask)};
+    best = select(wins, value, best);
+    where = select(Test<Index>{hn::RebindMask(typename Indices::Tag(), wins.mask)}, place, where);
+  }
+
+  HWY_INLINE void run_tiles(const Arguments& arguments, Dim line) const {
+    const Dim channels = windows_.channels;
+    const Dim width = windows_.width;
+    const Dim first = line * (width / 2) * channels;
+    const T* top = arguments.input<T>(0) + 4 * first;
+    T* values = arguments.output<T>(0) + first;
+    auto* positions = has_positions_ ? arguments.output<std::int32_t>(1) + first : nullptr;
+    const Indices one = 1;
+    const Indices below = static_cast<Index>(width);
+    Indices corner = static_cast<Index>(2 * line % windows_.height * width);
+    for (Dim result = 0; result < width / 2 * channels; result += channels) {
+      for (Dim at = 0; at < channels; at += P::kLanes) {
+        const T* from = top + 2 * result + at;
+        P best = P::load(from);
+        Indices where = corner;
+        keep_larger(P::load(from + channels), corner + one, best, where);
+        keep_larger(P::load(from + width * channels), corner + below, best, where);
+        keep_larger(P::load(from + (width + 1) * channels), corner + below + one, best, where);
+        best.store(values + result + at);
+        if (positions != nullptr) Positions<T>::store(where, positions + result + at, P::kLanes);
+      }
+      corner = corner + one + one;
+    }
+  }
 
   template <bool MapsInput>
   void run_lines(const Arguments& arguments, Dim begin, Dim end) const {
@@ -167,10 +211,7 @@ class MaxPool : public Kernel {
         const auto compare = [&](Dim pixel) SAMPAN_INLINE {
           P value = P::load(input + image + pixel * channels + at, count);
           if constexpr (MapsInput) value = bounds.activate(map(value));
-          const Test<T> wins{hn::Or((value > best).mask, is_nan(value).mask)};
-          best = select(wins, value, best);
-          where = select(Test<Index>{hn::RebindMask(typename Indices::Tag(), wins.mask)},
-                         static_cast<Index>(pixel), where);
+          keep_larger(value, static_cast<Index>(pixel), best, where);
         };
         const auto scan = [&](Dim rows, Dim columns) SAMPAN_INLINE {
           for (Dim y = 0; y < rows; ++y) {
@@ -196,6 +237,7 @@ class MaxPool : public Kernel {
   Windows windows_;
   PoolingOptions options_;
   bool has_positions_;
+  bool has_tiles_;
 };
 
 /// Each pixel gathers from the windows that cover it, so the result is written only once.
@@ -205,11 +247,15 @@ class MaxPoolGradient : public Kernel {
   explicit MaxPoolGradient(const Node& node)
       : windows_(node, true),
         rows_(covering(windows_.rows, windows_.height)),
-        columns_(covering(windows_.columns, windows_.width)) {}
+        columns_(covering(windows_.columns, windows_.width)),
+        has_tiles_(windows_.are_tiles(P::kLanes)) {}
 
   void run(const Arguments& arguments) const override {
     parallel_for(windows_.batch * windows_.height, windows_.width * windows_.channels,
-                 [&](Dim begin, Dim end, int) HWY_ATTR { run_lines(arguments, begin, end); });
+                 [&](Dim begin, Dim end, int) HWY_ATTR {
+                   for (; has_tiles_ && begin < end - 2; ++begin) run_tiles(arguments, begin);
+                   run_lines(arguments, begin, end);
+                 });
   }
 
  private:
@@ -225,6 +271,29 @@ class MaxPoolGradient : public Kernel {
       }
     }
     return result;
+  }
+
+  HWY_INLINE void run_tiles(const Arguments& arguments, Dim line) const {
+    const Dim channels = windows_.channels;
+    const Dim width = windows_.width;
+    const Dim first = line / 2 * (width / 2) * channels;
+    const T* gradient = arguments.input<T>(0) + first;
+    const auto* positions = arguments.input<std::int32_t>(1) + first;
+    T* to = arguments.output<T>(0) + line * width * channels;
+    typename Positions<T>::Wide pixel =
+        static_cast<Positions<T>::Index>(line % windows_.height * width);
+    for (Dim pooled = 0; pooled < width / 2 * channels; pooled += channels) {
+      HWY_UNROLL(2)
+      for (int side = 0; side < 2; ++side, to += channels, pixel = pixel + 1) {
+        for (Dim at = 0; at < channels; at += P::kLanes) {
+          const auto is_here =
+              (Positions<T>::load(positions + pooled + at, P::kLanes) == pixel).mask;
+          select(Test<T>{hn::RebindMask(typename P::Tag(), is_here)},
+                 P::load(gradient + pooled + at), 0)
+              .store(to + at);
+        }
+      }
+    }
   }
 
   void run_lines(const Arguments& arguments, Dim begin, Dim end) const {
@@ -280,6 +349,7 @@ class MaxPoolGradient : public Kernel {
 
   Windows windows_;
   std::vector<Span> rows_, columns_;
+  bool has_tiles_;
 };
 
 template <class T>

@@ -144,6 +144,11 @@ void add_layers(Cases& cases) {
              return maxima + avg_pool2d(x[0], options) + places / 128;
            }});
     }
+    cases.push_back({text("pooling of tiles of ", size), {{3, size, 6, 14}}, [](Inputs x) {
+                       const auto [maxima, places] =
+                           max_pool2d(x[0], {.window{.stride{2, 2}}, .size{2, 2}});
+                       return maxima + places / 128;
+                     }});
     cases.push_back(
         {text("batch_norm of ", images), {images, {size}, {size}, images}, [](Inputs x) {
            const BatchNormState state{x[1], x[2], zeros_like(x[1]), zeros_like(x[1])};
