@@ -74,6 +74,8 @@ Allocator::Block Allocator::borrow_arena(std::int64_t bytes) {
   if (bytes == 0) return {};
   const std::scoped_lock lock(mutex_);
   if (bytes > statistics_.arena) {
+    // What was freed before, such as a network's initial values, would add to the new peak.
+    if (bytes > statistics_.arena + statistics_.cached) release_cache();
     release_arena();
     arena_ = acquire(size_class(bytes));
     statistics_.arena = size_class(bytes);

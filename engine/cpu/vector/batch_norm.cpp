@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace sampan::cpu::HWY_NAMESPACE {
 
-/// A few rows of one pack of channels, which share the loads of that pack's factors and sums.
+/// One pack of channels in one row or two, which share the loads of its factors and sums.
 struct Strip {
   Dim channel;
   Dim count;
@@ -24,22 +24,20 @@ struct Strip {
 
   template <class Visit>
   HWY_INLINE void for_each(const Visit& visit) const {
-    HWY_UNROLL(4)
+    HWY_UNROLL(2)
     for (Dim row = 0; row < rows; ++row) visit(first + row * stride);
   }
 };
 
-template <class T, class Body>
-HWY_INLINE void for_each_strip(Dim begin, Dim end, Dim channels, const Body& body) {
-  constexpr Dim kRows = 4;
-  const auto across = [&](Dim row, Dim rows) SAMPAN_INLINE {
+/// Walks rows [begin, end), each with the row that is `distance` further on if `Rows` is two. The
+/// pair must be far apart: going to and fro between neighbours halves what the prefetcher delivers.
+template <class T, Dim Rows, class Body>
+HWY_INLINE void for_each_strip(Dim begin, Dim end, Dim distance, Dim channels, const Body& body) {
+  for (Dim row = begin; row < end; ++row) {
     for_each_pack<T>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
-      body(Strip{at, count, row * channels + at, rows, channels});
+      body(Strip{at, count, row * channels + at, Rows, distance * channels});
     });
-  };
-  Dim row = begin;
-  for (; row + kRows <= end; row += kRows) across(row, kRows);
-  for (; row < end; ++row) across(row, 1);
+  }
 }
 
 template <class T, class Body>
@@ -47,7 +45,9 @@ void for_all_strips(Dim rows, Dim channels, const Body& body) {
   parallel_for(rows, channels, [&](Dim begin, Dim end, int) HWY_ATTR {
     // A copy, which the compiler knows that no store changes.
     const Body local = body;
-    for_each_strip<T>(begin, end, channels, local);
+    const Dim half = (end - begin) / 2;
+    for_each_strip<T, 2>(begin, begin + half, half, channels, local);
+    for_each_strip<T, 1>(begin + 2 * half, end, 0, channels, local);
   });
 }
 
@@ -61,8 +61,7 @@ class ChannelSums : public Kernel {
   explicit ChannelSums(const Node& node)
       : channels_(node.inputs[0].layout.shape[1]),
         rows_(node.inputs[0].layout.count() / channels_),
-        blocks_(ceil_divide(rows_, kBlockRows)),
-        parts_(std::min<Dim>(blocks_, thread_count())),
+        parts_(std::min<Dim>(ceil_divide(rows_, kBlockPairs), thread_count())),
         padded_(round_up(channels_, kAlignment / static_cast<Dim>(sizeof(T)))),
         sums_(reserve_scratch(bytes_of<T>(2 * parts_ * padded_))),
         totals_(reserve_scratch(bytes_of<double>(2 * parts_ * padded_))) {}
@@ -90,34 +89,39 @@ class ChannelSums : public Kernel {
   Dim rows_;
 
  private:
-  static constexpr Dim kBlockRows = 128;
+  static constexpr Dim kBlockPairs = 64;
 
-  /// Goes backwards: the end of the image is what the cache has, and its start is needed next.
   template <class Terms, class Share>
   void add_part(Dim part, T* sums, double* totals, const Terms terms, const Share share) const {
     const Dim channels = channels_;
     const Dim padded = padded_;
-    std::fill_n(totals, 2 * padded, 0.0);
-    for (Dim block = (part + 1) * blocks_ / parts_; block-- > part * blocks_ / parts_;) {
-      const Dim begin = block * kBlockRows;
-      const Dim end = std::min(begin + kBlockRows, rows_);
+    const Dim first = part * rows_ / parts_;
+    const Dim last = (part + 1) * rows_ / parts_;
+    const Dim half = (last - first) / 2;
+    const auto add_block = [&]<Dim Rows>(Dim begin, Dim end) SAMPAN_INLINE {
       std::fill_n(sums, 2 * padded, T{0});
-      for_each_strip<T>(begin, end, channels, [&](const Strip& strip) SAMPAN_INLINE {
+      for_each_strip<T, Rows>(begin, end, half, channels, [&](const Strip& strip) SAMPAN_INLINE {
         const Sums added = terms(strip, begin * channels);
-        T* first = sums + strip.channel;
-        (P::load(first) + added[0]).store(first);
-        (P::load(first + padded) + added[1]).store(first + padded);
+        T* at = sums + strip.channel;
+        (P::load(at) + added[0]).store(at);
+        (P::load(at + padded) + added[1]).store(at + padded);
       });
+      const auto rows = static_cast<double>(Rows * (end - begin));
       for (Dim channel = 0; channel < channels; ++channel) {
-        const auto [first, second] = share(begin * channels, static_cast<double>(end - begin),
-                                           channel, sums[channel], sums[padded + channel]);
-        totals[channel] += first;
-        totals[padded + channel] += second;
+        const auto shares =
+            share(begin * channels, rows, channel, sums[channel], sums[padded + channel]);
+        totals[channel] += shares.first;
+        totals[padded + channel] += shares.second;
       }
+    };
+    std::fill_n(totals, 2 * padded, 0.0);
+    if (first + 2 * half < last) add_block.template operator()<1>(last - 1, last);
+    // Backwards, since the cache has the end of the image, and the next pass needs its start.
+    for (Dim end = first + half; end > first; end -= kBlockPairs) {
+      add_block.template operator()<2>(std::max(first, end - kBlockPairs), end);
     }
   }
 
-  Dim blocks_;
   Dim parts_;
   Dim padded_;
   std::int64_t sums_, totals_;
