@@ -24,7 +24,8 @@ class Network:
 
     def run(self):
         """Return everything that the step lets its user see."""
-        x = self.leaf([2, self.channels, self.choices.randint(6, 11), 9])
+        batch, width = self.choices.choice([(2, 9), (2, 8), (1, 12), (33, 6)])
+        x = self.leaf([batch, self.channels, self.choices.randint(6, 11), width])
         for _ in range(self.choices.randint(1, 4)):
             x = self.choices.choice([self.unit, self.unit, self.block, self.pooled])(x)
         loss = sum((term * self.fresh(term.shape)).sum() for term in [x, *self.terms])

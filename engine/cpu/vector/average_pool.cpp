@@ -105,7 +105,8 @@ class AveragePoolGradient : public Kernel {
 
 std::unique_ptr<Kernel> make_average_pool(const Node& node) {
   return stage(node, with_form(node, channels_last),
-               node.op->name == "avg_pool2d" ? make_for_floats<AveragePool> : make_for_floats<AveragePoolGradient>);
+               node.op->name == "avg_pool2d" ? make_for_floats<AveragePool>
+                                             : make_for_floats<AveragePoolGradient>);
 }
 
 }  // namespace sampan::cpu::HWY_NAMESPACE

@@ -39,7 +39,8 @@ struct Positions {
 };
 
 /// Calls `line(length)` with the number of elements to treat at each pixel. Short packs are slow,
-/// so if there is room, a pixel's last pack runs over into the next pixels, which are written later.
+/// so if there is room, a pixel's last pack runs over into the next pixels, which are written
+/// later.
 template <class T, class Line>
 HWY_INLINE void with_pixel_length(Dim channels, bool has_room, const Line& line) {
   if (has_room && channels <= Pack<T>::kLanes) {
@@ -235,8 +236,9 @@ class MaxPoolGradient : public Kernel {
 };
 
 std::unique_ptr<Kernel> make_max_pool(const Node& node) {
-  return stage(node, with_form(node, channels_last),
-               node.op->name == "max_pool2d" ? make_for_floats<MaxPool> : make_for_floats<MaxPoolGradient>);
+  return stage(
+      node, with_form(node, channels_last),
+      node.op->name == "max_pool2d" ? make_for_floats<MaxPool> : make_for_floats<MaxPoolGradient>);
 }
 
 }  // namespace sampan::cpu::HWY_NAMESPACE

@@ -155,6 +155,15 @@ void add_layers(Cases& cases) {
            const Tensor normalized = batch_norm(x[0], state, true, 0.9, 1e-5);
            return relu(normalized + copy(x[3], x[3].dtype(), {0, 2, 3, 1}));
          }});
+    const Shape even{3, size, 12, 10};
+    cases.push_back({text("halving of ", even), {even, {size}, {size}}, [](Inputs x) {
+                       const PoolingOptions halves{.window = {.stride = {2, 2}}, .size = {2, 2}};
+                       const BatchNormState state{x[1], x[2], zeros_like(x[1]), zeros_like(x[1])};
+                       const Tensor image = copy(x[0], x[0].dtype(), {0, 2, 3, 1});
+                       const Tensor normalized = relu6(batch_norm(image, state, true, 0.9, 1e-5));
+                       return max_pool2d(normalized, halves).first +
+                              max_pool2d(relu(image), halves).first;
+                     }});
     cases.push_back({text("cross_entropy of ", size), {{101, size}, {size}}, [=](Inputs x) {
                        Tensor losses = cross_entropy(x[0] * 5, indices({101}, size), x[1], 1).first;
                        require_finite(losses);
