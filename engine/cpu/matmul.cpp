@@ -3,7 +3,6 @@
 #include "engine/cpu/gemm_double.h"
 #include "engine/cpu/onednn.h"
 #include "engine/cpu/threads.h"
-#include "engine/cpu/vector/loops.h"
 
 namespace sampan::cpu {
 namespace {
@@ -54,23 +53,9 @@ class SingleMatmul : public OneDnnKernel {
     if (has_bias) arrays.emplace_back(DNNL_ARG_BIAS, bias);
     append(dnnl::matmul::primitive_desc(onednn_engine(), left.description, right.description,
                                         has_bias ? bias.description : dnnl::memory::desc(),
-                                        result.description, primitive_attributes(false)),
+                                        result.description, primitive_attributes(product.relu)),
            arrays);
-    if (product.relu) rectified_ = product.result.count();
   }
-
-  /// A pass of its own costs far less than a ReLU that keeps NaN does inside oneDNN.
-  void run(const Arguments& arguments) const override {
-    OneDnnKernel::run(arguments);
-    parallel_for(rectified_, 1, [&](Dim begin, Dim end, int) {
-      auto* values = arguments.output<std::byte>(0) + bytes_of<float>(begin);
-      relu_(values, values, nullptr, nullptr, end - begin);
-    });
-  }
-
- private:
-  Loop relu_ = elementwise_loop("relu", DType::Float32);
-  Dim rectified_ = 0;
 };
 
 class DoubleMatmul : public Kernel {
