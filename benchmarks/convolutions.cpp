@@ -243,6 +243,10 @@ bool compare(const std::vector<std::string>& arguments) {
   bool prints_all = false;
   std::vector<Problem> problems;
   for (const std::string& argument : arguments) {
+    if (argument == "--help") {
+      std::cout << kUsage;
+      return true;
+    }
     if (argument == "--cpu-time") {
       clock = CLOCK_THREAD_CPUTIME_ID;
       cpu::set_thread_count(1);

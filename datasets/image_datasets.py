@@ -1,5 +1,7 @@
 """The bases of image datasets. With built-in transforms, they read whole batches in C++ threads."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable
 from typing import Any, Self

@@ -22,6 +22,8 @@ Integers: TypeAlias = int | Sequence[SupportsIndex] | _engine.TensorBase
 
 def integers(values: Any) -> list[int]:
     """Return a shape or a set of axes, given as one integer, a sequence or a tensor, as a list."""
+    if type(values) is int:
+        return [values]
     if isinstance(values, _engine.TensorBase):
         values = _engine.to_numpy(values, True)
     if isinstance(values, np.ndarray):

@@ -1,5 +1,6 @@
 """The arguments that convolution and pooling share."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -34,10 +35,18 @@ def _sides(op: str, padding: Any, data_format: str) -> list[int]:
     return [height, height, width, width]
 
 
+@functools.lru_cache(maxsize=256)
+def _square_window(stride: int, padding: int, dilation: int, ceil_mode: bool) -> _engine.Window:
+    sides = [padding] * 2
+    return _engine.Window([stride] * 2, [dilation] * 2, sides, sides, False, ceil_mode)
+
+
 def window(
     op: str, stride: Size, padding: Padding, dilation: Size, ceil_mode: bool, data_format: str
 ) -> _engine.Window:
     """Return the engine's form of a window's geometry."""
+    if type(stride) is int and type(padding) is int and type(dilation) is int:
+        return _square_window(stride, padding, dilation, ceil_mode)
     same = False
     if isinstance(padding, str):
         if padding.upper() not in ("SAME", "VALID"):

@@ -220,7 +220,14 @@ class Layer:
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
         """Return all layers below this one."""
-        return [layer for _, layer in self.named_sublayers(include_self=include_self)]
+        # `Model` asks at every call, so no paths are built.
+        found: dict[int, Layer] = {}
+        waiting: list[Layer | None] = [self]
+        while waiting:
+            if (layer := waiting.pop()) is not None and id(layer) not in found:
+                found[id(layer)] = layer
+                waiting += reversed(layer._sub_layers.values())
+        return list(found.values())[0 if include_self else 1 :]
 
     def _members(
         self, members_of: Callable[[Layer], Mapping[str, Member | None]], prefix: str, deep: bool
