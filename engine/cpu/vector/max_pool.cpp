@@ -38,16 +38,12 @@ struct Positions {
   }
 };
 
-/// Calls `line(length)` with the number of elements to treat at each pixel. Short packs are slow,
-/// so if there is room, a pixel's last pack runs over into the next pixels, which are written
-/// later.
-template <class T, class Line>
-HWY_INLINE void with_pixel_length(Dim channels, bool has_room, const Line& line) {
-  if (has_room && channels <= Pack<T>::kLanes) {
-    line(Pack<T>::kLanes);
-  } else {
-    line(has_room ? round_up(channels, Pack<T>::kLanes) : channels);
-  }
+/// Calls `body(start, length)` for each pack of a pixel. Short packs are slow, so if there is room,
+/// the last one runs over into the next pixels, which are written later.
+template <class T, class Body>
+HWY_INLINE void for_each_pack_of_pixel(Dim channels, bool has_room, const Body& body) {
+  if (!has_room) return for_each_pack<T>(channels, body);
+  for (Dim at = 0; at < channels; at += Pack<T>::kLanes) body(at, Pack<T>::kLanes);
 }
 
 template <class T>
@@ -89,8 +85,8 @@ class MaxPool : public Kernel {
     const Dim line_size = std::ssize(windows_.columns) * channels;
     Dim result = line * line_size;
 
-    const auto pool = [&](Dim corner, Dim rows, Dim columns, Dim length) SAMPAN_INLINE {
-      for_each_pack<T>(length, [&](Dim at, Dim count) SAMPAN_INLINE {
+    const auto pool = [&](Dim corner, Dim rows, Dim columns, bool has_room) SAMPAN_INLINE {
+      for_each_pack_of_pixel<T>(channels, has_room, [&](Dim at, Dim count) SAMPAN_INLINE {
         const MapPack<T> map = MapsInput ? arrays.load(at, count) : MapPack<T>{P(), P(), P()};
         const auto read = [&](Dim offset) SAMPAN_INLINE {
           const P value = P::load(input + (corner + offset) * channels + at, count);
@@ -98,8 +94,11 @@ class MaxPool : public Kernel {
         };
         P best = read(0);
         Indices where;
+        HWY_UNROLL(3)
         for (Dim y = 0; y < rows; ++y) {
-          for (Dim x = y == 0 ? 1 : 0; x < columns; ++x) {
+          HWY_UNROLL(3)
+          for (Dim x = 0; x < columns; ++x) {
+            if (y == 0 && x == 0) continue;
             const P value = read(y * width + x);
             const Test<T> wins{hn::Or((value > best).mask, hn::IsNaN(value.lanes))};
             best = select(wins, value, best);
@@ -115,20 +114,22 @@ class MaxPool : public Kernel {
     };
 
     const Dim lines_left = (windows_.batch - image) * windows_.height - row.end;
-    const bool has_room = !MapsInput && lines_left * width * channels >= P::kLanes &&
-                          (end - line - 1) * line_size >= P::kLanes;
-    if (halves_) {
-      with_pixel_length<T>(channels, has_room, [&](Dim length) SAMPAN_INLINE {
-        for (Dim x = 0; x < width; x += 2) pool(row.begin * width + x, 2, 2, length);
-      });
+    const bool has_room =
+        channels % P::kLanes == 0 || (!MapsInput && lines_left * width * channels >= P::kLanes &&
+                                      (end - line - 1) * line_size >= P::kLanes);
+    if (halves_ && has_room) {
+      for (Dim x = 0; x < width; x += 2) pool(row.begin * width + x, 2, 2, true);
       return;
     }
-    const Dim length = has_room ? round_up(channels, P::kLanes) : channels;
     for (const Span column : windows_.columns) {
       const Dim corner = row.begin * width + column.begin;
       const Dim rows = row.end - row.begin;
       const Dim columns = column.end - column.begin;
-      rows == 3 && columns == 3 ? pool(corner, 3, 3, length) : pool(corner, rows, columns, length);
+      if (rows == 3 && columns == 3 && has_room) {
+        pool(corner, 3, 3, true);
+      } else {
+        pool(corner, rows, columns, has_room);
+      }
     }
   }
 
@@ -182,8 +183,8 @@ class MaxPoolGradient : public Kernel {
     T* to = arguments.output<T>(0) + line * width * channels;
     typename Positions<T>::Wide pixel = static_cast<Index>(line % windows_.height * width);
 
-    const auto gather = [&](Dim first, Dim rows, Dim columns, Dim length) SAMPAN_INLINE {
-      for_each_pack<T>(length, [&](Dim at, Dim count) SAMPAN_INLINE {
+    const auto gather = [&](Dim first, Dim rows, Dim columns, bool has_room) SAMPAN_INLINE {
+      for_each_pack_of_pixel<T>(channels, has_room, [&](Dim at, Dim count) SAMPAN_INLINE {
         P sum;
         for (Dim y = 0; y < rows; ++y) {
           for (Dim x = 0; x < columns; ++x) {
@@ -202,30 +203,24 @@ class MaxPoolGradient : public Kernel {
     const Dim rows = row.end - row.begin;
     const Dim lines_left = windows_.batch * std::ssize(windows_.rows) - pooled_line - rows;
     const bool has_room =
-        lines_left * pooled_width >= P::kLanes && (end - line - 1) * width * channels >= P::kLanes;
-    if (halves_) {
-      with_pixel_length<T>(channels, has_room, [&](Dim length) SAMPAN_INLINE {
-        for (Dim x = 0; x < width / 2; ++x) {
-          gather(x, 1, 1, length);
-          gather(x, 1, 1, length);
-        }
-      });
+        channels % P::kLanes == 0 || (lines_left * pooled_width >= P::kLanes &&
+                                      (end - line - 1) * width * channels >= P::kLanes);
+    if (halves_ && has_room) {
+      for (Dim x = 0; x < width / 2; ++x) {
+        gather(x, 1, 1, true);
+        gather(x, 1, 1, true);
+      }
       return;
     }
-    const Dim length = has_room ? round_up(channels, P::kLanes) : channels;
     for (const Span column : columns_) {
       const Dim columns = column.end - column.begin;
       // The usual cases are unrolled.
-      if (rows == 1 && columns == 1) {
-        gather(column.begin, 1, 1, length);
-      } else if (rows == 1 && columns == 2) {
-        gather(column.begin, 1, 2, length);
-      } else if (rows == 2 && columns == 1) {
-        gather(column.begin, 2, 1, length);
-      } else if (rows == 2 && columns == 2) {
-        gather(column.begin, 2, 2, length);
+      if (!has_room || rows < 1 || rows > 2 || columns < 1 || columns > 2) {
+        gather(column.begin, rows, columns, has_room);
+      } else if (rows == 1) {
+        columns == 1 ? gather(column.begin, 1, 1, true) : gather(column.begin, 1, 2, true);
       } else {
-        gather(column.begin, rows, columns, length);
+        columns == 1 ? gather(column.begin, 2, 1, true) : gather(column.begin, 2, 2, true);
       }
     }
   }
