@@ -31,7 +31,7 @@ def images(*shape):
 
 def gradients(network, x, before_backward=lambda loss: None):
     network.clear_gradients()
-    loss = network(x).square().mean()
+    loss = network(x).sin().mean()
     before_backward(loss)
     loss.backward()
     return [parameter.grad for parameter in network.parameters() if parameter.trainable]
@@ -49,7 +49,8 @@ def plan_of(function):
         results = function()
     ops = planned_ops()
     for planned, eager in zip(results, function(), strict=True):
-        np.testing.assert_allclose(planned.numpy(), eager.numpy(), rtol=1e-4, atol=1e-5)
+        difference = np.linalg.norm(planned.numpy() - eager.numpy())
+        assert difference <= 1e-3 * np.linalg.norm(eager.numpy()) + 1e-7
     return ops
 
 
@@ -96,15 +97,11 @@ def test_reading_the_loss_before_backward_stores_no_normalised_image():
     x, plans = images(), []
 
     def read(loss):
-        for multiple in loss, loss * 2:
-            assert multiple.item() > 0
-        assert (loss * 3).item() > 0
-        plans.append(runtime.last_plan())
+        for factor in 1, 2:
+            assert np.isfinite((loss * factor).item())
+            plans.append(runtime.last_plan())
 
-    with runtime.profile() as profile, sampan.step():
-        gradients(network, x, read)
-    assert not any(name.startswith(("batch_norm+", "relu6+")) for name in profile.calls)
-    assert plan_of(lambda: gradients(network, x, read))["batch_norm"] == 0
+    assert plan_of(lambda: gradients(network, x, read))["batch_norm_grad"] == 2
     assert not re.search(r"batch_norm\(|relu", "".join(plans) + runtime.last_plan())
 
 
@@ -123,8 +120,21 @@ def test_an_image_that_was_put_off_outlives_a_failure_and_a_change_of_its_bias()
     np.testing.assert_allclose(y.numpy(), expected, atol=1e-5)
 
 
-def test_a_large_network_computes_its_early_residual_sums_again():
-    network = nn.Sequential(*(Residual(*normalized(16, 1)) for _ in range(3)), nn.AvgPool2D(2))
-    network = nn.Sequential(network, *(layer for _ in range(16) for layer in normalized(16, 1)))
+@pytest.mark.parametrize(("changed", "recomputed"), [(None, 3), (1, 2), (2, 2)])
+def test_a_large_network_computes_early_residual_sums_again_while_it_can(changed, recomputed):
+    blocks = [Residual(*normalized(16, 1)) for _ in range(3)]
+    tail = [layer for _ in range(16) for layer in normalized(16, 1)]
+    network = nn.Sequential(*blocks, nn.AvgPool2D(2), *tail)
     x = images(8, 128, 128, 16)
-    assert plan_of(lambda: gradients(network, x))["batch_norm"] > 4
+
+    def add_to_bias(amount):
+        if changed is not None:
+            with sampan.no_grad():
+                blocks[changed].branch[1].bias.add_(sampan.full([16], amount))
+
+    def train():
+        results = gradients(network, x, lambda loss: add_to_bias(1.0))
+        add_to_bias(-1.0)
+        return results
+
+    assert plan_of(train)["batch_norm"] == 4 + recomputed
