@@ -1,5 +1,3 @@
-#include <cstdlib>
-
 #include "engine/cpu/convolution.h"
 #include "engine/cpu/threads.h"
 
@@ -14,16 +12,13 @@ namespace sampan::cpu::HWY_NAMESPACE {
 
 namespace {
 
-Dim knob(const char* name, Dim value) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atol(text) : value;
-}
-
 // In floats: what stays in one core's second-level cache, and in its share of the third.
 constexpr Dim kNear = 48 << 10;
 constexpr Dim kFar = 2560 << 10;
 /// A panel of this depth takes half of the first-level cache.
 constexpr Dim kDepth = std::max<Dim>(4096 / kPanel, 128);
+/// Whole tiles and whole lines of memory.
+constexpr Dim kSlice = 48;
 
 /// The smallest multiple of `unit` that cuts `total` into as few parts as `most` does.
 Dim even_part(Dim total, Dim most, Dim unit) {
@@ -47,23 +42,18 @@ RowsTimesWeights::RowsTimesWeights(const Convolution& shape, const Sizes& sizes)
   const Dim panels = ceil_divide(columns, kPanel);
   const Dim row_floats = planes * std::max<Dim>(depth, 1);
   const Dim weights = row_floats * columns;
-  by_rows_ = panels < 2 * threads || (weights <= knob("K_W", kFar / 2) && rows >= columns);
-  by_rows_ = knob("K_BYROWS", by_rows_) != 0;
+  by_rows_ = panels < 2 * threads || (weights <= kFar / 2 && rows >= columns);
 
   // More rows make more use of each weight that is fetched.
-  const Dim fewest = by_rows_ && weights <= 4 * kNear ? 24 : 48;
-  block_ = std::clamp<Dim>(kNear / row_floats, fewest, 96) / kTileRows * kTileRows;
-  if (!by_rows_) block_ = 96;
-  block_ = knob("K_BLOCK", block_);
-  held_rows_ =
-      by_rows_ ? block_ : even_part(rows, std::max(knob("K_FAR", kFar) / row_floats, block_), 6);
+  block_ = by_rows_ ? std::clamp<Dim>(kNear / row_floats, 48, 96) / kTileRows * kTileRows : 96;
+  held_rows_ = by_rows_ ? block_ : even_part(rows, std::max(kFar / row_floats, block_), kTileRows);
   block_ = std::min(block_, held_rows_);
-  group_ = round_up(knob("K_GROUP", planes > 1 ? 32 : 128), kPanel);
-  if (!by_rows_)
-    group_ = planes > 1 ? kPanel : std::clamp(kNear / row_floats / kPanel * kPanel, kPanel, group_);
+  group_ = round_up(planes > 1 ? 32 : 128, kPanel);
+  if (!by_rows_) group_ = std::clamp(kNear / row_floats / kPanel * kPanel, kPanel, group_);
   group_ = std::min(group_, panels * kPanel);
-  const bool slices = !by_rows_ && planes > 1 && held_rows_ <= block_;
-  held_depth_ = slices ? std::min(depth, knob("K_SLICE", 1024 / kPanel)) : depth;
+  // Weights that only one block will use are made in slices, which never leave the cache.
+  const bool slices = !by_rows_ && planes > 1 && held_rows_ == block_;
+  held_depth_ = slices ? std::min(depth, 1024 / kPanel) : depth;
 
   row_step_ = spaced(round_up(depth, kLanes) + (planes == 1 ? kLanes : 0));
   row_plane_ = is_direct ? 0 : spaced(held_rows_ * row_step_);
@@ -202,25 +192,19 @@ RowsTimesRows::RowsTimesRows(const Convolution& shape, const Sizes& sizes)
   const Dim gradient_planes = has_gradient_planes ? planes : 1;
   const Dim weights = planes * channels * round_up(filters, kPanel);
   const Dim floats_in_row = planes * channels + gradient_planes * filters;
-  by_rows_ = weights <= kNear ||
-             (weights <= knob("K_GW", kFar / 4) && weights * threads <= rows * floats_in_row / 2);
-  by_rows_ = knob("K_GBYROWS", by_rows_) != 0;
+  by_rows_ = weights <= kNear || (weights <= kFar && 2 * weights * threads <= rows * floats_in_row);
   parts_ = std::clamp<Dim>(std::min(rows / 16, rows * weights / (16 * kGrain)), 1, threads);
 
   block_ =
-      by_rows_ ? std::clamp<Dim>(kNear / floats_in_row, has_gradient_planes ? 48 : 96, 128) : 128;
-  block_ = knob("K_GBLOCK", block_);
-  held_rows_ = by_rows_
-                   ? block_
-                   : even_part(rows, std::max(knob("K_GFAR", kFar) / floats_in_row, block_), 1);
+      by_rows_ ? std::clamp<Dim>(kNear / floats_in_row, has_gradient_planes ? 64 : 96, 128) : 128;
+  held_rows_ = by_rows_ ? block_ : even_part(rows, std::max(kFar / floats_in_row, block_), 1);
   held_channels_ = channels;
   held_filters_ = round_up(filters, kPanel);
   if (!by_rows_) {
-    held_filters_ = even_part(filters, knob("K_GF", has_gradient_planes ? 64 : 128), kPanel);
+    held_filters_ = even_part(filters, has_gradient_planes ? 64 : 128, kPanel);
+    const Dim cached = std::max<Dim>(kNear / planes / held_filters_, 96);
     const Dim parts = ceil_divide(threads, ceil_divide(filters, held_filters_));
-    held_channels_ = even_part(
-        channels,
-        std::min(knob("K_GC", kNear / planes / held_filters_), ceil_divide(channels, parts)), 48);
+    held_channels_ = even_part(channels, std::min(cached, ceil_divide(channels, parts)), kSlice);
   }
 
   input_step_ = has_gradient_planes ? spaced(channels) : spaced(planes * channels + kLanes);
@@ -270,7 +254,15 @@ void RowsTimesRows::multiply_block(Worker& worker, float* buffer, Range rows, Ra
   const bool is_one = sum_plane_ == input_plane_ * kPanel && gradient_plane_ == 0;
   const Dim height = channels.count * (is_one ? sizes_.planes : 1);
   for (Dim plane = 0; plane < (is_one ? 1 : sizes_.planes); ++plane) {
-    for_each_part({0, height}, kNear / 128, 48, [&](Range slice) {
+    if (!by_rows_ && plane + 1 < sizes_.planes) {
+      worker.ahead = {};
+      worker.ahead.add(input.at(plane + 1, rows.first) + channels.first, channels.count, rows.count,
+                       input.row_step);
+      if (gradient_plane_ != 0)
+        worker.ahead.add(gradient.at(plane + 1, rows.first) + filters.first, filters.count,
+                         rows.count, gradient.row_step);
+    }
+    for_each_part({0, height}, kNear / 128, kSlice, [&](Range slice) {
       for (Dim at = 0; at < filters.count; at += kPanel) {
         multiply({input.at(plane, rows.first) + channels.first + slice.first, 1, input.row_step,
                   gradient.at(plane, rows.first) + filters.first + at, gradient.row_step,
@@ -323,7 +315,6 @@ void RowsTimesRows::run_by_weights(const Arguments& arguments, Range held) const
     arrange_rows(worker, {held.first + rows.first, rows.count}, input_at(buffer).from(rows.first),
                  gradient_at(buffer).from(rows.first));
   });
-  // Neighbours share their filters, so that each thread has about as many short blocks.
   const Dim across = ceil_divide(sizes_.channels, held_channels_);
   const Dim blocks = across * ceil_divide(sizes_.filters, held_filters_);
   share(arguments, blocks, sum_floats_ * (held.count / 8 + 1),

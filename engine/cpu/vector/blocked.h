@@ -76,7 +76,7 @@ class RowsTimesWeights : public Kernel {
   virtual void fetch_sink(Worker& worker, const Sink& sink, Range rows, Range columns) const = 0;
 
   /// The most columns that `finish` gets.
-  static constexpr Dim kMostColumns = 256;
+  static constexpr Dim kMostColumns = 128;
   Convolution shape_;
 
  private:

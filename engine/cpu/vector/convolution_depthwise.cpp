@@ -356,12 +356,26 @@ class DepthwiseWeightGradient : public Kernel {
   std::int64_t starts_, sums_, rings_;
 };
 
+/// oneDNN is ahead on narrow images whose runs are part empty, and with taps that share no pixels.
+/// Its weight gradient is fast only for 3x3 without dilation.
+bool suits(const Convolution& shape) {
+  const Sweep& across = shape.sweeps[1];
+  if (shape.groups == 1 || shape.groups != shape.channels || shape.groups != shape.filters) {
+    return false;
+  }
+  if (shape.pass == Convolution::Pass::GradWeight && (across.size > 3 || across.dilation > 1)) {
+    return true;
+  }
+  const bool shares = across.dilation == 1 && (across.size == 3 || across.size == 5) &&
+                      across.stride <= (across.size == 3 ? 2 : 1);
+  const bool fills_runs = 4 * across.output >= 3 * round_up(across.output, kRun);
+  return shares && fills_runs && shape.channels % 8 == 0;
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> try_depthwise(const Convolution& shape) {
-  if (shape.groups == 1 || shape.groups != shape.channels || shape.groups != shape.filters) {
-    return nullptr;
-  }
+  if (!suits(shape)) return nullptr;
   if (shape.pass == Convolution::Pass::GradWeight) {
     return std::make_unique<DepthwiseWeightGradient>(shape);
   }

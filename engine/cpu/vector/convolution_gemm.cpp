@@ -220,10 +220,43 @@ class GemmWeightGradient : public RowsTimesRows {
   Patches patches_;
 };
 
+/// The share of the taps that this kernel visits which meet the image. oneDNN skips the others.
+double share_inside(const Convolution& shape) {
+  double share = 1;
+  for (const Sweep& along : shape.sweeps) {
+    Dim inside = 0;
+    for (Dim i = 0; i < along.output * along.size; ++i) {
+      const Dim at = i / along.size * along.stride + i % along.size * along.dilation;
+      inside += static_cast<Dim>(at >= along.pad_before && at < along.pad_before + along.input);
+    }
+    const bool is_backward = shape.pass == Convolution::Pass::GradInput;
+    const Dim windows = is_backward ? ceil_divide(along.input, along.stride) : along.output;
+    share *= static_cast<double>(inside) / static_cast<double>(windows * along.size);
+  }
+  return share;
+}
+
+/// Gathering a window must cost little beside its products, and those must fill their lanes.
+bool suits(const Convolution& shape) {
+  const Dim source = shape.source_channels();
+  const Dim target = shape.target_channels();
+  const bool is_weight = shape.pass == Convolution::Pass::GradWeight;
+  if (shape.groups != 1 || 10 * target < 9 * round_up(target, kLanes)) return false;
+  if (shape.taps() == 1) return source >= 16 && target >= 16 && source % 4 == 0;
+  // oneDNN spends long on rearranging a weight that few pixels use.
+  const bool is_small = shape.output_pixels() <= 512 && source * target >= 256 * 256;
+  if (share_inside(shape) < (is_small ? 0.4 : (is_weight ? 0.75 : 0.88))) return false;
+  if (source < 16) {
+    return target >= (is_weight ? 32 : 64) &&
+           (source * shape.taps() >= 128 || (is_weight && shape.sweeps[1].input >= 128));
+  }
+  return target >= 64;
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> try_gemm(const Convolution& shape) {
-  if (shape.groups != 1) return nullptr;
+  if (!suits(shape)) return nullptr;
   if (shape.pass == Convolution::Pass::GradWeight) {
     return std::make_unique<GemmWeightGradient>(shape);
   }

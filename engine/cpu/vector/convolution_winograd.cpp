@@ -326,8 +326,7 @@ std::unique_ptr<Kernel> try_winograd(const Convolution& shape) {
   }
   // Transforming the weight costs as much as the products of about four tiles.
   const Tiles tiles(shape);
-  const Dim pixels = shape.batch * tiles.phase[0].count * tiles.phase[1].count;
-  if (kPlanes * (tiles.count + 4) * 5 > 9 * pixels * 4) return nullptr;
+  if (5 * kPlanes * (tiles.count + 4) > 4 * 9 * shape.output_pixels()) return nullptr;
   if (shape.pass == Convolution::Pass::GradWeight) {
     return std::make_unique<WinogradWeightGradient>(shape);
   }

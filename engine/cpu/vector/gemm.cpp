@@ -21,6 +21,8 @@ HWY_NOINLINE void multiply_tiles(Product& product, Dim count, Ahead& ahead) {
   const Dim left_row = product.left_row;
   const Dim left_step = product.left_step;
   const Dim right_step = product.right_step;
+  // The processor does not foresee a walk down columns, nor the jump to the next tile's rows.
+  const Dim soon = left_row == 1 ? Rows - 1 + 16 * left_step : Rows * left_row;
   for (; count > 0; --count) {
     Ahead::Lines lines = ahead.take(product.depth / kTermsPerLine);
     // Two bases let every row be reached with one index register.
@@ -38,6 +40,7 @@ HWY_NOINLINE void multiply_tiles(Product& product, Dim count, Ahead& ahead) {
         HWY_UNROLL(4)
         for (Dim j = 0; j < Packs; ++j) sums[i][j] = multiply_add(factor, terms[j], sums[i][j]);
       }
+      __builtin_prefetch(upper + soon);
       upper += left_step;
       lower += left_step;
       right += right_step;

@@ -82,6 +82,20 @@ void Source::copy(const Piece& piece, float* to, Dim to_step) const {
           .store(to + i * to_step + at);
     });
   };
+  // Away from the image's end, a short pack can be read whole.
+  const Dim packs = ceil_divide(piece.channels, kLanes);
+  const Dim reach = (from - data) + (piece.count - 1) * step + packs * kLanes;
+  const auto copy_packs = [&, count = piece.count](Dim number) SAMPAN_INLINE {
+    for (Dim i = 0; i < count; ++i, from += step, to += to_step) {
+      HWY_UNROLL(4)
+      for (Dim j = 0; j < number; ++j) P::load(from + j * kLanes).store(to + j * kLanes);
+    }
+  };
+  if (own.scale == nullptr && reach <= batch * height * width * channels) {
+    if (packs == 1) return copy_packs(1);
+    if (packs == 2) return copy_packs(2);
+    return packs == 3 ? copy_packs(3) : copy_packs(packs);
+  }
   if (own.scale == nullptr) return copy_with(false, Activation::None);
   if (activation == Activation::Relu) return copy_with(true, Activation::Relu);
   activation == Activation::None ? copy_with(true, Activation::None)
