@@ -50,7 +50,8 @@ struct Problem {
   }
   /// Of the direct method, whichever one a kernel uses.
   [[nodiscard]] double operations() const {
-    return static_cast<double>(2 * element_count(output()) / filters * element_count(weight()));
+    const Dim pixels = element_count(output()) / filters;
+    return static_cast<double>(2 * pixels * element_count(weight()));
   }
   [[nodiscard]] std::string name() const {
     return text(batch, ',', channels, ',', height, 'x', width, ',', filters, ',', kernel, ',',

@@ -165,6 +165,7 @@ class Call {
   /// The results and the scratch space start as NaN.
   std::vector<Floats> run(const Kernel& kernel) {
     std::vector<Floats> results;
+    results.reserve(node_.outputs.size());
     for (const Operand& output : node_.outputs) results.emplace_back(output.layout.count(), kNaN);
     std::vector<std::byte*> operands;
     for (std::vector<Floats>* arrays : {&inputs, &results}) {
