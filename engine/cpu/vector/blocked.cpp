@@ -102,6 +102,18 @@ void RowsTimesWeights::run(const Arguments& arguments) const {
   sink.end();
 }
 
+void RowsTimesWeights::fetch_weights(Worker& worker, Range depth, Range columns) const {
+  if (depth.count <= 0 || columns.count <= 0) return;
+  if (sizes_.planes == 1) depth = {0, shape_.source_channels()};
+  const bool is_forward = shape_.pass == Convolution::Pass::Forward;
+  const Range filters = is_forward ? columns : depth;
+  const Range channels = is_forward ? depth : columns;
+  const Dim taps = shape_.taps();
+  worker.ahead.add(
+      worker.arguments.input<float>(1) + (filters.first * shape_.channels + channels.first) * taps,
+      channels.count * taps, filters.count, shape_.channels * taps);
+}
+
 void RowsTimesWeights::multiply_group(Worker& worker, Planes left, Dim rows, Planes right,
                                       Range depth, Dim columns, Planes result) const {
   const Dim planes = sizes_.planes;
@@ -175,6 +187,11 @@ void RowsTimesWeights::run_by_columns(const Arguments& arguments, const Sink& si
                 for (Dim at = 0; at < group.count && rows.first == held.first; at += kPanel) {
                   arrange_weights(worker, slice, group.part(group.first + at, kPanel),
                                   weights_at(own + at / kPanel * planes * weight_plane_));
+                }
+                if (slice.end() < depth.count) {
+                  fetch_weights(worker, depth.part(slice.end(), held_depth_), group);
+                } else if (rows.end() == held.end()) {
+                  fetch_weights(worker, depth.part(0, held_depth_), columns.part(group.end(), group_));
                 }
                 multiply_group(worker, left.from(rows.first - held.first), rows.count,
                                weights_at(own), slice, group.count, results_of(worker));

@@ -84,6 +84,7 @@ class RowsTimesWeights : public Kernel {
   void share(const Arguments& arguments, Dim count, Dim cost, const Body& body) const;
   void run_by_rows(const Arguments& arguments, const Sink& sink) const;
   void run_by_columns(const Arguments& arguments, const Sink& sink, Range rows) const;
+  void fetch_weights(Worker& worker, Range depth, Range columns) const;
   void multiply_group(Worker& worker, Planes left, Dim rows, Planes right, Range depth, Dim columns,
                       Planes result) const;
   [[nodiscard]] Planes rows_at(const Arguments& arguments, float* buffer, Dim first) const;

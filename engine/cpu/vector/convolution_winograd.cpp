@@ -200,34 +200,44 @@ class WinogradConvolution : public RowsTimesWeights {
   }
 
   void arrange_weights(const Worker& worker, Range depth, Range columns, Planes to) const override {
-    const bool is_forward = shape_.pass == Convolution::Pass::Forward;
-    const Dim depth_step = is_forward ? 9 : 9 * shape_.channels;
-    const Dim column_step = is_forward ? 9 * shape_.channels : 9;
-    const float* weight =
-        worker.arguments.input<float>(1) + depth.first * depth_step + columns.first * column_step;
-    for (Dim k = 0; k < depth.count; ++k) {
-      if (!is_forward && k + 4 < depth.count) {
-        for (Dim at = 0; at < 9 * columns.count; at += 16) {
-          __builtin_prefetch(weight + (k + 4) * depth_step + at);
-        }
-      }
+    const float* weight = worker.arguments.input<float>(1);
+    const Dim step = 9 * shape_.channels;
+    // Four channels' taps make whole blocks of four columns.
+    std::array<float, 4 * 9 * kPanel> taps;
+    for (Dim first = 0; first < depth.count; first += 4) {
+      const Range four = depth.part(depth.first + first, 4);
       for_each_pack<float>(columns.count, [&](Dim at, Dim count) SAMPAN_INLINE {
-        std::array<float, 9 * kLanes> taps;
-        read_columns(weight + k * depth_step + at * column_step, column_step, count, 9,
-                     [&](Dim tap, P value) SAMPAN_INLINE {
-                       value.store(&taps[(is_forward ? tap : 8 - tap) * kLanes]);
-                     });
-        std::array<float, 18 * kLanes> half;
-        HWY_UNROLL(3)
-        for (Dim x = 0; x < 3 * kLanes; x += kLanes) {
-          store(to_points(load<3>(&taps[x], 3 * kLanes)), &half[x], 3 * kLanes);
+        if (shape_.pass == Convolution::Pass::Forward) {
+          return read_columns(
+              weight + (columns.first + at) * step + 9 * four.first, step, count, 9 * four.count,
+              [&](Dim tap, P value) SAMPAN_INLINE { value.store(&taps[tap * kPanel + at]); });
         }
-        HWY_UNROLL(6)
-        for (Dim y = 0; y < 6; ++y) {
-          store(to_points(load<3>(&half[3 * y * kLanes], kLanes)), to.at(6 * y, k) + at,
-                to.plane_step);
+        for (Dim k = 0; k < four.count; ++k) {
+          const float* from = weight + (four.first + k) * step + 9 * (columns.first + at);
+          for (Dim i = 0; i < 9 * kLanes; i += 16) __builtin_prefetch(from + 8 * step + i, 0, 2);
+          read_columns(from, 9, count, 9, [&](Dim tap, P value) SAMPAN_INLINE {
+            value.store(&taps[(9 * k + 8 - tap) * kPanel + at]);
+          });
         }
       });
+      transform_taps(taps.data(), four.count, columns.count, to.from(first));
+    }
+  }
+
+  static HWY_NOINLINE void transform_taps(const float* taps, Dim rows, Dim columns, Planes to) {
+    for (Dim k = 0; k < rows; ++k) {
+      std::array<float, 18 * kPanel> half;
+      for (Dim x = 0; x < 3 * kPanel; x += kPanel) {
+        for (Dim at = x; at < x + columns; at += kLanes) {
+          store(to_points(load<3>(taps + 9 * k * kPanel + at, 3 * kPanel)), &half[at], 3 * kPanel);
+        }
+      }
+      for (Dim y = 0; y < 6; ++y) {
+        for (Dim at = 0; at < columns; at += kLanes) {
+          store(to_points(load<3>(&half[3 * y * kPanel + at], kPanel)), to.at(6 * y, k) + at,
+                to.plane_step);
+        }
+      }
     }
   }
 

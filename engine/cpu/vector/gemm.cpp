@@ -86,8 +86,10 @@ void Ahead::add(const float* start, Dim floats, Dim rows, Dim step) {
   const auto address = reinterpret_cast<std::uintptr_t>(start);
   if (rows == 1 || step == floats) {
     regions_[end_++] = {{address, kLine, ceil_divide(4 * floats * rows, kLine)}};
+  } else if (const Dim lines = ceil_divide(4 * floats, kLine); lines >= 8) {
+    regions_[end_++] = {{address, kLine, lines}, rows - 1, 4 * step};
   } else {
-    regions_[end_++] = {{address, 4 * step, rows}, ceil_divide(4 * floats, kLine) - 1};
+    regions_[end_++] = {{address, 4 * step, rows}, lines - 1, kLine};
   }
 }
 

@@ -39,14 +39,14 @@ class Ahead {
   /// Takes up to `count` lines off the front.
   HWY_INLINE Lines take(Dim count) {
     if (first_ == end_) return {};
-    auto& [lines, columns, done] = regions_[first_];
+    auto& [lines, repeats, jump, done] = regions_[first_];
     const Lines taken{lines.start + done * lines.step, lines.step,
                       std::min(count, lines.count - done)};
     done += taken.count;
     if (done == lines.count) {
       done = 0;
-      lines.start += kLine;
-      if (columns-- == 0) ++first_;
+      lines.start += jump;
+      if (repeats-- == 0) ++first_;
     }
     return taken;
   }
@@ -54,8 +54,9 @@ class Ahead {
  private:
   struct Region {
     Lines lines;
-    /// It goes on with this many more columns of lines.
-    Dim columns = 0;
+    /// There are this many more sets of such lines, each `jump` bytes after the last.
+    Dim repeats = 0;
+    Dim jump = 0;
     Dim done = 0;
   };
   std::array<Region, 4> regions_;
