@@ -36,8 +36,8 @@ class Recipe:
         return self._normalized(T.Resize(self.resize, self.interpolation), T.CenterCrop(self.size))
 
     def augment(self) -> T.Compose:
-        """The transform for training."""
-        crop = T.RandomResizedCrop(self.size, interpolation=self.interpolation)
+        """The transform for fine-tuning, whose few epochs learn little from very small crops."""
+        crop = T.RandomResizedCrop(self.size, (0.35, 1.0), interpolation=self.interpolation)
         return self._normalized(crop, T.RandomHorizontalFlip())
 
     def _normalized(self, *steps: Callable[[Any], Any]) -> T.Compose:

@@ -191,7 +191,8 @@ void RowsTimesWeights::run_by_columns(const Arguments& arguments, const Sink& si
                 if (slice.end() < depth.count) {
                   fetch_weights(worker, depth.part(slice.end(), held_depth_), group);
                 } else if (rows.end() == held.end()) {
-                  fetch_weights(worker, depth.part(0, held_depth_), columns.part(group.end(), group_));
+                  fetch_weights(worker, depth.part(0, held_depth_),
+                                columns.part(group.end(), group_));
                 }
                 multiply_group(worker, left.from(rows.first - held.first), rows.count,
                                weights_at(own), slice, group.count, results_of(worker));

@@ -1,5 +1,3 @@
-#include <limits>
-
 #include "engine/cpu/convolution.h"
 #include "engine/cpu/threads.h"
 
@@ -31,16 +29,6 @@ struct Extras {
   ChannelMap input, result;
   const float* addend;
 };
-
-HWY_INLINE P mapped(P value, const ChannelMap& map, Dim channel, Dim count) {
-  return multiply_add(value - P::load(map.centre + channel, count),
-                      P::load(map.scale + channel, count), P::load(map.shift + channel, count));
-}
-
-HWY_INLINE P activated(P value, Activation activation) {
-  if (activation == Activation::Relu6) value = select(value >= 6, 6, value);
-  return activation == Activation::None ? value : select(value <= 0, 0, value);
-}
 
 /// Calls `body(pixel, channel, count)` for each pack of a piece, in the order of memory.
 template <class Body>
@@ -75,13 +63,6 @@ void Source::copy(const Piece& piece, float* to, Dim to_step) const {
   const Dim step = piece.step * channels;
   const ChannelMap own = map;
   const Dim first = piece.channel;
-  const auto copy_with = [&](bool maps, Activation last) SAMPAN_INLINE {
-    for_each_pack_of(piece.count, piece.channels, [&](Dim i, Dim at, Dim count) SAMPAN_INLINE {
-      const P value = P::load(from + i * step + at, count);
-      (maps ? activated(mapped(value, own, first + at, count), last) : value)
-          .store(to + i * to_step + at);
-    });
-  };
   // Away from the image's end, a short pack can be read whole.
   const Dim packs = ceil_divide(piece.channels, kLanes);
   const Dim reach = (from - data) + (piece.count - 1) * step + packs * kLanes;
@@ -96,10 +77,12 @@ void Source::copy(const Piece& piece, float* to, Dim to_step) const {
     if (packs == 2) return copy_packs(2);
     return packs == 3 ? copy_packs(3) : copy_packs(packs);
   }
-  if (own.scale == nullptr) return copy_with(false, Activation::None);
-  if (activation == Activation::Relu) return copy_with(true, Activation::Relu);
-  activation == Activation::None ? copy_with(true, Activation::None)
-                                 : copy_with(true, Activation::Relu6);
+  const Bounds<float> bounds(activation);
+  for_each_pack_of(piece.count, piece.channels, [&](Dim i, Dim at, Dim count) SAMPAN_INLINE {
+    P value = P::load(from + i * step + at, count);
+    if (own.scale != nullptr) value = bounds.activate(own.load(first + at, count)(value));
+    value.store(to + i * to_step + at);
+  });
 }
 
 void Source::copy_row(Dim image, Dim y, Dim x, Dim count, Dim step, float* to, Dim to_step) const {
@@ -174,15 +157,16 @@ void Sink::write(const Piece& piece, float* values, Dim step, int thread) const 
   const float* const addend = addend_;
   const ChannelMap map = map_;
   const Activation activation = activation_;
+  const Bounds<float> bounds(activation);
   const bool keeps = moments_ != nullptr && values != to;
   if (bias != nullptr || map.scale != nullptr || addend != nullptr ||
       activation != Activation::None) {
     for_each_pack_of(piece.count, piece.channels, [&](Dim i, Dim at, Dim count) SAMPAN_INLINE {
       P value = P::load(values + i * step + at, count);
       if (bias != nullptr) value = value + P::load(bias + first + at, count);
-      if (map.scale != nullptr) value = mapped(value, map, first + at, count);
+      if (map.scale != nullptr) value = map.load(first + at, count)(value);
       if (addend != nullptr) value = value + P::load(addend + start + i * to_step + at, count);
-      value = activated(value, activation);
+      value = bounds.activate(value);
       value.store(to + i * to_step + at, count);
       if (keeps) value.store(values + i * step + at, count);
     });
@@ -240,89 +224,5 @@ void Sink::fetch(const Piece& piece, Ahead& ahead) const {
   }
 }
 
-/// Runs a kernel that knows nothing of fusion, with a pass before it and one after.
-class WithFusions : public Kernel {
- public:
-  WithFusions(const Node& node, KernelFactory factory) : shape_(node) {
-    Node plain = node;
-    plain.inputs.resize(2);
-    plain.outputs.resize(1);
-    const ConvolutionOptions& options = shape_.options;
-    plain.attributes = pack(ConvolutionOptions{options.window, options.groups, options.extent});
-    inner_ = factory(plain);
-    // The inner kernel's scratch space comes first.
-    reserve_scratch(inner_->scratch_bytes());
-    moments_ = reserve_scratch(Sink::scratch_bytes(shape_));
-    if (options.maps_input != 0) {
-      const Dim floats = node.inputs[shape_.input_operand].layout.count();
-      input_ = reserve_scratch(bytes_of<float>(floats));
-      rows_ = reserve_scratch(bytes_of<float>(row_floats() * thread_count()));
-    }
-  }
-
-  void run(const Arguments& arguments) const override {
-    std::array operands{arguments.operands[0], arguments.operands[1],
-                        arguments.operands[arguments.input_count]};
-    if (shape_.options.maps_input != 0) {
-      operands[shape_.input_operand] = arguments.scratch + input_;
-      map_input(arguments);
-    }
-    inner_->run({operands, 2, arguments.scratch, arguments.fault, arguments.origin});
-    if (shape_.pass == Convolution::Pass::GradWeight) return;
-    const Sink sink(shape_, arguments, moments_);
-    sink.begin();
-    const Dim pixels = shape_.batch * sink.height * sink.width;
-    parallel_for(pixels, sink.channels, [&](Dim begin, Dim end, int thread) {
-      for (Dim pixel = begin; pixel < end; pixel += kMostPixels) {
-        sink.write({pixel, std::min(kMostPixels, end - pixel), 1, 0, sink.channels},
-                   sink.data + pixel * sink.channels, sink.channels, thread);
-      }
-    });
-    sink.end();
-  }
-
- private:
-  [[nodiscard]] Dim row_floats() const {
-    return round_up(shape_.sweeps[1].input * shape_.channels + kLanes, 16);
-  }
-
-  /// Each row goes through a buffer, so that no thread spills into another's.
-  void map_input(const Arguments& arguments) const {
-    const Source source = Source::windowed(shape_, arguments);
-    const Dim floats = source.width * source.channels;
-    parallel_for(source.batch * source.height, floats, [&](Dim begin, Dim end, int thread) {
-      float* buffer = scratch_at<float>(arguments, rows_) + thread * row_floats();
-      for (Dim row = begin; row < end; ++row) {
-        source.copy({row * source.width, source.width, 1, 0, source.channels}, buffer,
-                    source.channels);
-        std::copy_n(buffer, floats, scratch_at<float>(arguments, input_) + row * floats);
-      }
-    });
-  }
-
-  Convolution shape_;
-  std::unique_ptr<Kernel> inner_;
-  std::int64_t moments_ = 0, input_ = 0, rows_ = 0;
-};
-
-std::unique_ptr<Kernel> with_fusions(const Node& node, KernelFactory factory) {
-  return std::make_unique<WithFusions>(node, factory);
-}
-
 }  // namespace sampan::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace sampan::cpu {
-
-HWY_EXPORT(with_fusions);
-
-std::unique_ptr<Kernel> add_fusions(const Node& node, KernelFactory factory) {
-  const Convolution shape(node);
-  const bool is_plain = node.inputs.size() == (shape.has_bias ? 3U : 2U) &&
-                        node.outputs.size() == 1 && shape.options.activation != Activation::Relu6;
-  return is_plain ? factory(node) : HWY_DYNAMIC_DISPATCH(with_fusions)(node, factory);
-}
-
-}  // namespace sampan::cpu
-#endif

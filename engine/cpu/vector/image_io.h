@@ -9,6 +9,7 @@
 #endif
 
 #include "engine/cpu/convolution.h"
+#include "engine/cpu/vector/channel_map.h"
 #include "engine/cpu/vector/gemm.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -24,11 +25,7 @@ struct Piece {
 };
 
 /// Null if there is none.
-struct ChannelMap {
-  const float* centre = nullptr;
-  const float* scale = nullptr;
-  const float* shift = nullptr;
-};
+using ChannelMap = MapArrays<float>;
 
 /// An image to read. Copies are of whole packs, so they spill past each pixel's channels.
 struct Source {
@@ -45,7 +42,7 @@ struct Source {
 
   const float* data;
   Dim batch, height, width, channels;
-  ChannelMap map;
+  ChannelMap map{};
   Activation activation = Activation::None;
 };
 
@@ -58,7 +55,7 @@ class Sink {
   /// These two enclose the writing of the whole image.
   void begin() const;
   void end() const;
-  /// Takes at most 128 pixels from `values`, which it may change. That may be the image itself.
+  /// Takes at most `kMostPixels` from `values`, which it may change. That may be the image itself.
   void write(const Piece& piece, float* values, Dim step, int thread) const;
   /// Asks for what `write` will touch of these pixels.
   void fetch(const Piece& piece, Ahead& ahead) const;
@@ -72,7 +69,7 @@ class Sink {
   const Arguments& arguments_;
   Dim pixels_;
   const float* bias_ = nullptr;
-  ChannelMap map_;
+  ChannelMap map_{};
   const float* addend_ = nullptr;
   Activation activation_;
   /// For each thread, the sums of the values and then of their squares.
