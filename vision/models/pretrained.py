@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 import sampan
+from sampan.nn.initializer import Normal
 from sampan.tensor.tensor import Tensor
 from sampan.vision.models.classifier import ImageClassifier
 from sampan.vision.models.conversion import find_layout
@@ -46,6 +47,9 @@ def build(
         is_headless = with_head and classes is None
         advice = ". For weights without a head, pass num_classes" if is_headless else ""
         raise ValueError(f"{name}: {path} does not fit the network: {error}{advice}") from None
+    if not with_head and network.head is not None:
+        # Scores that start near zero send no random gradient into the pretrained layers.
+        Normal(0.0, 1e-3)(network.head.weight)
     network.preprocess, network.augment = recipe.preprocess(), recipe.augment()
     network.labels = recipe.labels(network.num_classes) if with_head else None
     if recipe.is_assumed:
