@@ -75,8 +75,9 @@ const Op& conv2d_op = define({
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias, const Window& window,
               std::int64_t groups) {
   const std::array inputs{input, weight, bias};
-  return apply(conv2d_op, Tensors(inputs).first(bias.defined() ? 3 : 2),
-               pack(ConvolutionOptions{.window = window, .groups = groups, .has_bias = bias.defined()}))[0];
+  return apply(
+      conv2d_op, Tensors(inputs).first(bias.defined() ? 3 : 2),
+      pack(ConvolutionOptions{.window = window, .groups = groups, .has_bias = bias.defined()}))[0];
 }
 
 }  // namespace sampan

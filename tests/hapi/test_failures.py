@@ -1,6 +1,7 @@
 """A mistake is named, and costs nothing but its batch."""
 
 import contextlib
+import gc
 import itertools
 import sys
 
@@ -150,6 +151,8 @@ def test_a_finite_loss_with_a_nan_gradient_leaves_the_weights():
 def test_an_interrupt_at_any_moment_leaves_no_step_open_and_no_switch_flipped():
     model = prepared(stateful_network)
     errors = []
+    # Finalisers of what earlier tests have left would swallow an interrupt.
+    gc.collect()
 
     def interrupt_at(count):
         def trace(frame, event, argument):

@@ -72,7 +72,7 @@ def test_a_stream_with_its_own_generator_is_not_resumed_in_another_order():
 def test_settings_that_would_have_no_effect_raise():
     with pytest.raises(AttributeError, match="another loader"):
         DataLoader([1, 2]).batch_size = 2
-    with pytest.raises(AttributeError, match="second dataset"):
+    with pytest.raises(AttributeError, match="give each part its own"):
         Subset([1, 2], [0]).transform = abs
     with pytest.raises(TypeError, match="mask"):
         Subset([1, 2], [True, False])
