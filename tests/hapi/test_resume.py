@@ -7,6 +7,7 @@ import os
 import pickle
 import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -480,3 +481,15 @@ def test_asking_for_less_does_not_finish_a_longer_run(less, tmp_path):
     with pytest.raises(FileExistsError):
         fit(build(), tmp_path, resume=False)
     assert_identical(fit(build(), tmp_path), fit(build(), None))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_stored_checkpoint_of_version_1_still_resumes(tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    stored = Path(__file__).with_name("checkpoint_version_1.safetensors")
+    shutil.copy(stored, tmp_path / "checkpoints" / "00000009.safetensors")
+    data = Noisy()
+    for resumed, whole in zip(fit(build(), tmp_path, data=data), fit(build(), None), strict=True):
+        # Another processor may have made it. Adam magnifies the rounding of a bias before a norm.
+        np.testing.assert_allclose(resumed, whole, atol=0.3 if whole.shape == (8,) else 0.02)
+    assert len(data.reads) == 20 + 44
