@@ -101,7 +101,8 @@ void multiply(Product product, Ahead& ahead) {
   const bool borrows = whole > 0 && rest > 0 && rest < 4;
   tiles[kTileRows - 1](product, whole - borrows, ahead);
   if (borrows) tiles[3](product, 1, ahead);
-  if ((rest += borrows * (kTileRows - 4)) > 0) tiles[rest - 1](product, 1, ahead);
+  if (borrows) rest += kTileRows - 4;
+  if (rest > 0) tiles[rest - 1](product, 1, ahead);
 }
 
 }  // namespace sampan::cpu::HWY_NAMESPACE

@@ -21,8 +21,8 @@ inline constexpr Dim kLine = 64;
 
 /// Asks for a line to be brought into the second-level cache. Any address will do.
 HWY_INLINE void fetch(std::uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                     2);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
 }
 
 /// Memory that will be needed soon. Products fetch it a little at a time while they compute.

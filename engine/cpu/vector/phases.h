@@ -23,7 +23,8 @@ HWY_INLINE void for_each_run(Range range, Dim height, Dim width, Dim longest, co
     const Dim count = std::min({width - x, range.count - done, longest});
     body(image, y, x, count, done);
     done += count;
-    if ((x += count) < width) continue;
+    x += count;
+    if (x < width) continue;
     x = 0;
     if (++y < height) continue;
     y = 0;
