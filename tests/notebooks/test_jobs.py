@@ -67,7 +67,7 @@ report = model.interpret(val)
 report.plot_confusion_matrix(), report.plot_worst(4)
 model.save("flowers.safetensors")
 worst = report.worst(1)[0]
-print(worst.path, model.classes[worst.prediction], worst.confidence, sep="\\n", file=open("a", "w"))
+print(worst.path, worst.prediction, worst.confidence, sep="\\n", file=open("a", "w"))
 """,
 ]
 COLLEAGUE = """
