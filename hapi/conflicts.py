@@ -55,7 +55,7 @@ def reconcile(
         warnings.warn(
             f"resuming with settings that differ from the checkpoint's, and using the new ones: "
             f"{_changes(given, now, changed)}",
-            stacklevel=6,
+            stacklevel=7,
         )
     given.update({name: now.get(name) for name in asked})
     return {name: now.get(name) for name in changed}

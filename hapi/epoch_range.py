@@ -11,7 +11,7 @@ from sampan.hapi.attributes import fill
 from sampan.hapi.batches import describe_data
 from sampan.hapi.checkpoints import Checkpoints, Interval
 from sampan.hapi.position import Position
-from sampan.hapi.resuming import over_first_values
+from sampan.hapi.resuming import reconcile_learner
 from sampan.hapi.signals import HeldSignals
 from sampan.hapi.snapshot import Learner, random_states, set_random_states
 from sampan.io import DataLoader
@@ -101,12 +101,8 @@ class train_epoch_range:
                 f"{self._checkpoints.save_dir} holds a run that keeps other objects than "
                 f"{list(self._others)}; choose another save_dir"
             )
-        learner, (self._epoch, self._step, self._count) = saved["learner"], saved["counts"]
-        self._learner.check(learner)
-        learner["changes"] = conflicts.reconcile(
-            saved["given"], learner["settings"], self._given, {}, self._epoch in self._epochs
-        )
-        learner["attributes"] = over_first_values(self._learner.attributes, learner["attributes"])
+        self._epoch, self._step, self._count = saved["counts"]
+        reconcile_learner(self._learner, saved, self._given, {}, self._epoch in self._epochs)
         self._given, self._data = saved["given"], saved["data"]
         self._position.restore(saved["position"])
         self._checkpoints.count_from(self._count)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sampan.callbacks import Callback
 from sampan.callbacks.monitor import MonitoringCallback
+from sampan.hapi import conflicts
 from sampan.hapi.attributes import Attributes
 from sampan.hapi.checkpoints import Checkpoints
 from sampan.hapi.snapshot import Learner
@@ -93,3 +94,17 @@ def over_first_values(attributes: Attributes, saved: dict[str, Any]) -> dict[str
     attributes.count_as_changed(saved)
     now = attributes.values(every=True)
     return {key: {**now.get(key, {}), **saved.get(key, {})} for key in {**now, **saved}}
+
+
+def reconcile_learner(
+    learner: Learner,
+    saved: dict[str, Any],
+    now: dict[str, Any],
+    left: dict[str, Any],
+    has_work: bool,
+) -> None:
+    """Check a checkpoint against the learner, and put the user's changes to the settings in it."""
+    state = saved["learner"]
+    learner.check(state)
+    state["changes"] = conflicts.reconcile(saved["given"], state["settings"], now, left, has_work)
+    state["attributes"] = over_first_values(learner.attributes, state["attributes"])

@@ -21,7 +21,13 @@ from sampan.hapi.loop import Pass
 from sampan.hapi.modes import training_then_as_given
 from sampan.hapi.objective import names_of
 from sampan.hapi.position import Position
-from sampan.hapi.resuming import CallbackStates, Interrupted, learner_of, over_first_values
+from sampan.hapi.resuming import (
+    CallbackStates,
+    Interrupted,
+    learner_of,
+    over_first_values,
+    reconcile_learner,
+)
 from sampan.hapi.signals import HeldSignals
 from sampan.hapi.snapshot import random_states, set_random_states
 from sampan.hapi.steps import Outcome
@@ -412,13 +418,8 @@ class Run:
     def _reconciled(self, saved: dict[str, Any]) -> dict[str, Any]:
         if "progress" not in saved:
             raise ValueError("this save_dir holds a run of train_epoch_range, not of fit")
-        learner = saved["learner"]
-        self._learner.check(learner)
         has_work = not (saved["stop_training"] or self._is_complete(Progress(**saved["progress"])))
-        learner["changes"] = conflicts.reconcile(
-            saved["given"], learner["settings"], self._given, self._model._left_settings, has_work
-        )
-        learner["attributes"] = over_first_values(self._learner.attributes, learner["attributes"])
+        reconcile_learner(self._learner, saved, self._given, self._model._left_settings, has_work)
         return saved
 
     def _restore(self, saved: dict[str, Any]) -> None:
