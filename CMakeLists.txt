@@ -41,6 +41,7 @@ target_link_libraries(sampan_engine PUBLIC DNNL::dnnl Eigen3::Eigen hwy::hwy Ope
 set(vector_targets "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_NEON|HWY_NEON_WITHOUT_AES")
 target_compile_definitions(sampan_engine PUBLIC "HWY_DISABLED_TARGETS=(~(${vector_targets}))")
 
+include(cmake/cuda.cmake)
 include(cmake/stb.cmake)
 if(NOT SAMPAN_SANITIZE)
   include(cmake/extension.cmake)

@@ -12,7 +12,7 @@ STB_TRIED := .venv/.stb-tried
 APT = $(if $(filter 0,$(shell id -u)),,sudo -n) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 LINKS := $(addprefix python/sampan/,$(wildcard callbacks datasets hapi text vision))
 CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard \
-	'*.cpp' '*.h' '*.inc'))
+	'*.cpp' '*.h' '*.cuh' '*.inc'))
 CONFIGURE = $(BIN)/cmake -S . -B $(@D) -G Ninja --log-level=WARNING \
 	-DPython_EXECUTABLE=$(BIN)/python -DSAMPAN_DEVELOPER=ON
 NINJA = $(BIN)/ninja -j $(JOBS) $(NINJA_ARGS)

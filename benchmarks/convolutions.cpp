@@ -133,7 +133,7 @@ Node node_of(const Problem& problem, std::size_t pass) {
 }
 
 Allocator::Block allocate(std::int64_t bytes) {
-  return backend().allocator().allocate(std::max(bytes, kAlignment));
+  return cpu_backend().allocator().allocate(std::max(bytes, kAlignment));
 }
 
 Allocator::Block random_values(const Layout& layout, unsigned seed) {
@@ -163,7 +163,7 @@ struct Timing {
 class Contest {
  public:
   explicit Contest(const Node& node)
-      : kernels_{backend().prepare(node), cpu::make_onednn_convolution(node)},
+      : kernels_{cpu_backend().prepare(node), cpu::make_onednn_convolution(node)},
         inputs_{random_values(node.inputs[0].layout, 1), random_values(node.inputs[1].layout, 2)},
         results_{allocate(node.outputs[0].layout.bytes()),
                  allocate(node.outputs[0].layout.bytes())},
@@ -186,7 +186,7 @@ class Contest {
   [[nodiscard]] double run(std::size_t side, clockid_t clock) const {
     const std::array operands{inputs_[0].get(), inputs_[1].get(), results_[side].get()};
     const double start = now(clock);
-    kernels_[side]->run({operands, 2, scratch_.get(), backend().fault()});
+    kernels_[side]->run({operands, 2, scratch_.get(), cpu_backend().fault()});
     return now(clock) - start;
   }
 
@@ -214,7 +214,7 @@ Timing measure(const Node& node, clockid_t clock, double seconds) {
   for (int again = 0; again < 2 && timing.is_slow() && !timing.is_wrong(); ++again) {
     timing = Contest(node).time(clock, 2 * seconds);
   }
-  backend().allocator().release_unused();
+  cpu_backend().allocator().release_unused();
   return timing;
 }
 

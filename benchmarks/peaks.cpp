@@ -75,7 +75,7 @@ double best_rate(int repeats, const Work& work) {
 void print_peaks() {
   // In all, far more than any cache holds.
   const std::int64_t bytes = round_up((std::int64_t{512} << 20) / cpu::thread_count(), 4096);
-  const Allocator::Block memory = backend().allocator().allocate(bytes * cpu::thread_count());
+  const Allocator::Block memory = cpu_backend().allocator().allocate(bytes * cpu::thread_count());
   const std::int64_t count = bytes / static_cast<std::int64_t>(sizeof(float));
   const auto part = [&](Dim thread) {
     return reinterpret_cast<float*>(memory.get()) + thread * count;

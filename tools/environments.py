@@ -26,6 +26,9 @@ PADDLE = ["paddlepaddle==3.3.1", "opencv-python-headless"]
 def install_from_conda_forge(prefix: Path, packages: list[str]) -> None:
     machine = rattler.VirtualPackage.detect()
     records = asyncio.run(rattler.solve(["conda-forge"], packages, virtual_packages=machine))
+    if prefix.name.startswith("cuda-headers"):
+        names = {package.split()[0] for package in packages}
+        records = [record for record in records if record.name.normalized in names]
     asyncio.run(rattler.install(records, prefix, cache_dir=CACHE / "packages", show_progress=False))
 
 
@@ -63,5 +66,5 @@ def prefix_of(name: str) -> Path:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=["toolchain", "torch", "paddle"])
+    parser.add_argument("name", choices=["toolchain", "cuda-headers", "torch", "paddle"])
     print(prefix_of(parser.parse_args().name))

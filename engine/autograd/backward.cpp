@@ -1,5 +1,6 @@
 #include "engine/autograd/backward.h"
 
+#include <algorithm>
 #include <map>
 
 #include "engine/graph/dispatch.h"
@@ -82,6 +83,7 @@ class Driver {
   std::vector<Tensor> differentiate(Pending& pending) const {
     GradientNode& node = *pending.node;
     std::vector<Tensor> incoming = std::move(pending.gradients);
+    const OnDevice beside(std::ranges::find_if(incoming, &Tensor::defined)->device());
     for (std::size_t i = 0; i < incoming.size(); ++i) {
       if (!incoming[i].defined()) incoming[i] = zeros_like(node.results[i]);
     }
@@ -115,9 +117,11 @@ void backward(const Tensor& root, const Tensor& seed, BackwardOptions options) {
     if (seed.defined()) require_shape(seed, root.shape(), "gradient");
   });
   const Scoped enabled(gradients_enabled(), options.create_graph);
+  const OnDevice beside(root.device());
   Driver driver(options.retain_graph || options.create_graph);
-  driver.send(edge, seed.defined() ? copy(seed, root.dtype(), root.layout().order())
-                                   : full(root.shape(), 1, root.dtype()));
+  driver.send(edge, seed.defined()
+                        ? copy(to_device(seed, root.device()), root.dtype(), root.layout().order())
+                        : full(root.shape(), 1, root.dtype()));
   driver.run();
 }
 
@@ -139,7 +143,8 @@ void set_gradient(const Tensor& leaf, const Tensor& gradient) {
   as_op("set_gradient", {"tensor", "gradient"}, std::array{leaf, gradient},
         [&] { require_shape(gradient, leaf.shape(), "gradient"); });
   const NoGradients no_gradients;
-  store_gradient(leaf, copy(gradient, leaf.dtype(), leaf.layout().order()));
+  store_gradient(leaf,
+                 copy(to_device(gradient, leaf.device()), leaf.dtype(), leaf.layout().order()));
 }
 
 void clear_gradient(const Tensor& leaf, bool to_zero) {

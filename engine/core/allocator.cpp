@@ -109,6 +109,11 @@ MemoryStatistics Allocator::statistics() const {
   return statistics_;
 }
 
+void Allocator::reset_peak() {
+  const std::scoped_lock lock(mutex_);
+  statistics_.peak_allocated = statistics_.allocated;
+}
+
 std::byte* Allocator::acquire(std::int64_t bytes) {
   const auto attempt = [&] {
     const std::int64_t held = statistics_.allocated + statistics_.cached + statistics_.arena;

@@ -58,6 +58,7 @@ class Allocator {
   /// Caps all memory held. Zero means the source's capacity.
   void set_limit(std::int64_t bytes);
   [[nodiscard]] MemoryStatistics statistics() const;
+  void reset_peak();
 
  private:
   std::byte* acquire(std::int64_t bytes);

@@ -9,6 +9,9 @@
 
 namespace sampan {
 
+/// The most that a GPU's thread loads at once.
+inline constexpr std::int64_t kVectorBytes = 16;
+
 /// Where a tensor's elements lie in its storage. Strides and the offset count elements.
 struct Layout {
   DType dtype = DType::Float32;
@@ -38,6 +41,8 @@ struct Layout {
   [[nodiscard]] bool same_elements(const Layout& other) const;
   [[nodiscard]] bool is_contiguous() const;
   [[nodiscard]] bool is_dense() const { return same_strides(compact(dtype)); }
+  /// Whether the element at index zero lies on a multiple of `kVectorBytes`.
+  [[nodiscard]] bool is_aligned() const { return offset * size_of(dtype) % kVectorBytes == 0; }
   /// Whether one element appears at several indices.
   [[nodiscard]] bool is_broadcast() const;
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "engine/core/allocator.h"
+#include "engine/core/device.h"
 
 namespace sampan {
 
@@ -16,11 +17,12 @@ class Recorder;
 struct Storage {
   static constexpr std::size_t kScalarBytes = 64;
 
-  explicit Storage(std::int64_t bytes) : bytes(bytes) {}
+  Storage(std::int64_t bytes, Device device) : bytes(bytes), device(device) {}
 
   [[nodiscard]] std::byte* data() { return is_scalar ? scalar.data() : block.get(); }
 
   std::int64_t bytes;
+  Device device;
   Allocator::Block block;
   /// Counts in-place writes, so that autograd can tell when a saved tensor was overwritten.
   std::uint64_t version = 0;
@@ -30,7 +32,8 @@ struct Storage {
 
   /// Its values came from the host, so a replay of the step cannot compute them again.
   bool is_uploaded = false;
-  /// Constants from the host. They are never written, and a plan reads them from run-time slots.
+  /// Constants from the host. They are never written, a plan reads them from run-time slots, and
+  /// they suit an op on any device.
   bool is_scalar = false;
   alignas(8) std::array<std::byte, kScalarBytes> scalar{};
 

@@ -19,7 +19,7 @@ class Tensor {
   Tensor() = default;
   Tensor(std::shared_ptr<Storage> storage, const Layout& layout);
   /// A dense tensor that an op has yet to write.
-  explicit Tensor(const Layout& layout);
+  Tensor(const Layout& layout, Device device);
 
   /// Numbers from the host as an op's operand. Changing them never changes the plan.
   static Tensor scalars(DType dtype, const Shape& shape, const void* values);
@@ -30,6 +30,7 @@ class Tensor {
 
   [[nodiscard]] const std::shared_ptr<Storage>& storage() const;
   [[nodiscard]] const Layout& layout() const;
+  [[nodiscard]] Device device() const { return storage()->device; }
   [[nodiscard]] DType dtype() const { return layout().dtype; }
   [[nodiscard]] const Shape& shape() const { return layout().shape; }
   [[nodiscard]] Dim size(std::int64_t axis) const { return shape()[resolve_axis(axis, rank())]; }

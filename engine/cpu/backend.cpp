@@ -4,11 +4,11 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
-#include <map>
 
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/limits.h"
 #include "engine/cpu/threads.h"
+#include "engine/plan/target.h"
 #include "engine/runtime/profile.h"
 
 namespace sampan {
@@ -39,28 +39,18 @@ class HostMemory : public MemorySource {
   static constexpr std::int64_t kCheckedBytes = 16 << 20;
 };
 
-std::map<std::string_view, KernelFactory>& factories() {
-  static auto& table = *new std::map<std::string_view, KernelFactory>;
+KernelTable& kernels() {
+  static auto& table = *new KernelTable;
   return table;
 }
-
-class Nothing : public Kernel {
-  void run(const Arguments& /*arguments*/) const override {}
-};
 
 class CpuBackend : public Backend {
  public:
   Allocator& allocator() override { return allocator_; }
+  [[nodiscard]] const Target& target() const override { return target_; }
 
   std::unique_ptr<Kernel> prepare(const Node& node) override {
-    const auto is_empty = [](const Operand& output) { return output.layout.count() == 0; };
-    if (!node.outputs.empty() && std::ranges::all_of(node.outputs, is_empty)) {
-      return std::make_unique<Nothing>();
-    }
-    if (node.op->is(kElementwise)) return make_elementwise(node);
-    const auto found = factories().find(node.op->name);
-    if (found == factories().end()) fail<RuntimeError>(node.op->name, " has no CPU kernel");
-    return found->second(node);
+    return kernels().prepare(node, make_elementwise);
   }
 
   void upload(std::byte* device, const void* host, std::int64_t bytes) override {
@@ -70,6 +60,8 @@ class CpuBackend : public Backend {
   void download(void* host, const std::byte* device, std::int64_t bytes) override {
     std::memcpy(host, device, bytes);
   }
+
+  std::byte* constant(Storage& scalars) override { return scalars.data(); }
 
   Fault* fault() override { return &fault_; }
 
@@ -83,6 +75,7 @@ class CpuBackend : public Backend {
 
  private:
   Allocator allocator_{std::make_unique<HostMemory>()};
+  Target target_;
   Fault fault_;
   std::vector<double> marks_;
 };
@@ -91,7 +84,7 @@ class CpuBackend : public Backend {
 
 Registration::Registration(std::initializer_list<std::string_view> ops,
                            KernelFactory factory) noexcept {
-  for (const std::string_view op : ops) factories()[op] = factory;
+  kernels().add(ops, factory);
 }
 
 void report_fault(const Arguments& arguments, std::int64_t value) {
@@ -102,7 +95,7 @@ void report_fault(const Arguments& arguments, std::int64_t value) {
 
 }  // namespace cpu
 
-Backend& backend() {
+Backend& cpu_backend() {
   // Never destroyed: tensors may outlive static destructors.
   static auto& instance = *new cpu::CpuBackend;
   return instance;

@@ -192,51 +192,13 @@ class Elementwise : public Kernel {
   std::vector<Transfer> stores_;
 };
 
-class Concat : public Kernel {
- public:
-  explicit Concat(const Node& node) {
-    Layout target = node.outputs[0].layout;
-    const std::size_t axis = resolve_axis(node.attributes[0], target.rank());
-    std::int64_t offset = 0;
-    std::int64_t scratch = 0;
-    for (const Operand& part : node.inputs) {
-      target.shape = part.layout.shape;
-      parts_.emplace_back(offset, make_copy(part.layout, target));
-      offset += target.shape[axis] * target.strides[axis] * size_of(target.dtype);
-      scratch = std::max(scratch, parts_.back().second->scratch_bytes());
-    }
-    reserve_scratch(scratch);
-  }
-
-  void run(const Arguments& arguments) const override {
-    for (std::size_t i = 0; i < parts_.size(); ++i) {
-      const auto& [offset, copy] = parts_[i];
-      run_copy(*copy, arguments.operands[i], arguments.output<std::byte>(0) + offset,
-               arguments.scratch);
-    }
-  }
-
- private:
-  std::vector<std::pair<std::int64_t, std::unique_ptr<Kernel>>> parts_;
-};
-
-const Registration concat({"concat"}, make<Concat>);
+const Registration concat({"concat"},
+                          [](const Node& node) { return make_concat(Device::Cpu, node); });
 
 }  // namespace
 
 std::unique_ptr<Kernel> make_elementwise(const Node& node) {
   return make<Elementwise>(as_fused_elementwise(node));
-}
-
-std::unique_ptr<Kernel> make_copy(const Layout& from, const Layout& to) {
-  static const Op& copy = find_op("copy");
-  return backend().prepare(
-      {.op = &copy, .inputs = {{.layout = from}}, .outputs = {{.layout = to}}});
-}
-
-void run_copy(const Kernel& copy, std::byte* from, std::byte* to, std::byte* scratch) {
-  const std::array operands{from, to};
-  copy.run({.operands = operands, .input_count = 1, .scratch = scratch});
 }
 
 }  // namespace sampan::cpu

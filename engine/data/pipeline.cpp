@@ -131,7 +131,7 @@ class BatchWriter {
     table_ = mapped(ramp);
     const Layout layout = Layout::contiguous(dtype_of(table_.depth()),
                                              {rows_, size_.height, size_.width, table_.channels()});
-    batch_ = Tensor(channels_first_ ? layout.permuted({0, 3, 1, 2}) : layout);
+    batch_ = Tensor(channels_first_ ? layout.permuted({0, 3, 1, 2}) : layout, Device::Cpu);
     materialize(*batch_.storage());
     is_open_.store(true, std::memory_order_release);
   }

@@ -1,6 +1,9 @@
 #include "engine/ops/apply.h"
 
+#include <algorithm>
+
 #include "engine/graph/dispatch.h"
+#include "engine/ops/copy.h"
 
 namespace sampan {
 namespace {
@@ -15,6 +18,18 @@ Tensor make_view(const Tensor& input, const Layout& layout) {
   return view;
 }
 
+bool are_on(Device device, Tensors tensors) {
+  return std::ranges::all_of(tensors, [&](const Tensor& tensor) {
+    return tensor.device() == device || tensor.storage()->is_scalar;
+  });
+}
+
+std::vector<Tensor> moved_to(Device device, Tensors tensors) {
+  std::vector<Tensor> moved;
+  for (const Tensor& tensor : tensors) moved.push_back(to_device(tensor, device));
+  return moved;
+}
+
 }  // namespace
 
 std::int64_t& calls_of(const Op& op) {
@@ -24,6 +39,8 @@ std::int64_t& calls_of(const Op& op) {
 }
 
 Results apply(const Op& op, Tensors inputs, const Attributes& attributes) {
+  const Device device = device_for(inputs);
+  if (!are_on(device, inputs)) return apply(op, Tensors(moved_to(device, inputs)), attributes);
   ++calls_of(op);
   Results results;
   try {
@@ -31,13 +48,13 @@ Results apply(const Op& op, Tensors inputs, const Attributes& attributes) {
     if (op.is(kView)) {
       results.push_back(make_view(inputs[0], layouts[0]));
     } else {
-      for (const Layout& layout : layouts) results.push_back(Tensor(layout));
+      for (const Layout& layout : layouts) results.push_back(Tensor(layout, device));
     }
   } catch (Error& error) {
     locate(error, op.name, op.inputs, layouts_of(inputs));
     throw;
   }
-  if (!op.is(kView)) submit(op, inputs, results, attributes);
+  if (!op.is(kView)) submit(device, op, inputs, results, attributes);
   if (!results.empty() && is_floating(results[0].dtype()) && wants_history(inputs)) {
     record_history(op, inputs, results, attributes);
   }
@@ -45,8 +62,16 @@ Results apply(const Op& op, Tensors inputs, const Attributes& attributes) {
 }
 
 void apply_in_place(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
+  const Device device = outputs[0].device();
+  if (!are_on(device, outputs)) {
+    fail(op.name, ": some of the tensors to change are on the CPU, and some on the GPU");
+  }
+  if (!are_on(device, inputs)) {
+    apply_in_place(op, moved_to(device, inputs), outputs, attributes);
+    return;
+  }
   ++calls_of(op);
-  submit(op, inputs, outputs, attributes);
+  submit(device, op, inputs, outputs, attributes);
   for (const Tensor& output : outputs) ++output.storage()->version;
 }
 

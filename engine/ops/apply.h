@@ -9,7 +9,8 @@ namespace sampan {
 
 using Results = InlineVector<Tensor, kMaxResults>;
 
-/// The one path of an op call: check and infer, run or record, then leave history.
+/// The one path of an op call: check and infer, run or record, then leave history. If some inputs
+/// are on the GPU, the others are copied there.
 Results apply(const Op& op, Tensors inputs, const Attributes& attributes = {});
 
 inline Results apply(const Op& op, std::initializer_list<Tensor> inputs,

@@ -101,6 +101,20 @@ Tensor contiguous(const Tensor& x) {
   return x.layout().is_contiguous() ? x : copy(x, x.dtype(), all_axes(x.rank()));
 }
 
+Tensor to_device(const Tensor& x, Device device) {
+  if (x.device() == device || x.storage()->is_scalar) return x;
+  static const Op& history =
+      *new Op{.name = "to_device", .inputs = {"x"}, .gradient_rule = [](GradientContext& context) {
+                const auto source = static_cast<Device>(context.attributes()[0]);
+                context.give(0, [&] { return to_device(context.gradient(), source); });
+              }};
+  const Tensor moved = transfer(x, device);
+  if (is_floating(x.dtype()) && wants_history({&x, 1})) {
+    record_history(history, {&x, 1}, {&moved, 1}, {static_cast<std::int64_t>(x.device())});
+  }
+  return moved;
+}
+
 Tensor full(const Shape& shape, const Value& value, DType dtype) {
   return as_op("full", {}, {}, [&] {
     return copy(broadcast_to(value.operand(dtype), shape), dtype, all_axes(shape.size()));
@@ -112,11 +126,16 @@ Tensor zeros_like(const Layout& layout) {
   return copy(broadcast_to(zero, layout.shape), layout.dtype, layout.order());
 }
 
+Tensor zeros_like(const Tensor& x) {
+  const OnDevice beside(device_for({&x, 1}));
+  return zeros_like(x.layout());
+}
+
 Tensor concat(Tensors parts, std::int64_t axis) { return apply(concat_op, parts, {axis})[0]; }
 
 void assign(const Tensor& target, const Value& value) {
   const Tensor base = target.state().base.defined() ? target.state().base : target;
-  std::array operands{value.operand(target.dtype()), target};
+  std::array operands{to_device(value.operand(target.dtype()), target.device()), target};
   Tensor& source = operands[0];
   const bool tracked = is_floating(target.dtype()) && wants_history(std::array{source, base});
   as_op("assign", {"value", "target"}, operands,

@@ -2,22 +2,29 @@
 
 // Ops that only move elements: copies, casts, fills, joins and the in-place write.
 
-#include "engine/graph/op.h"
+#include "engine/graph/dispatch.h"
+#include "engine/ops/history.h"
 #include "engine/ops/value.h"
 
 namespace sampan {
 
+/// Sends this thread's new tensors to a device, until the end of the scope.
+struct OnDevice : Scoped<std::optional<Device>> {
+  explicit OnDevice(Device device) : Scoped(device_override(), device) {}
+};
+
 /// A dense copy in another type and memory order.
 Tensor copy(const Tensor& x, DType dtype, const Axes& order);
 Tensor clone(const Tensor& x);
-/// These two return `x` itself when it already is what they ask for.
+/// These three return `x` itself when it already is what they ask for.
 Tensor cast(const Tensor& x, DType dtype);
 Tensor contiguous(const Tensor& x);
+Tensor to_device(const Tensor& x, Device device);
 
 Tensor full(const Shape& shape, const Value& value, DType dtype);
 /// In the memory order of `layout`.
 Tensor zeros_like(const Layout& layout);
-inline Tensor zeros_like(const Tensor& x) { return zeros_like(x.layout()); }
+Tensor zeros_like(const Tensor& x);
 
 Tensor concat(Tensors parts, std::int64_t axis);
 

@@ -97,6 +97,8 @@ Tensor ElementwiseOp::operator()(std::span<const Value> operands) const {
   // A half-precision tensor must equal the number that it was made from.
   const bool rounds =
       kind == ElementwiseKind::Test && is_floating(dtype) && dtype != compute_type(dtype);
+  std::optional<OnDevice> beside;
+  if (rounds) beside.emplace(std::ranges::find_if(operands, &Value::is_tensor)->tensor().device());
   for (const Value& operand : operands) {
     const Tensor input = operand.operand(dtype);
     inputs.push_back(rounds && !operand.is_tensor() ? cast(input, dtype) : input);

@@ -51,6 +51,7 @@ void check(UpdateRule rule, const Update& update) {
 }  // namespace
 
 std::vector<Tensor> initial_state(UpdateRule rule, const Tensor& parameter) {
+  const OnDevice beside(parameter.device());
   std::vector<Tensor> state;
   state.reserve(state_count(rule));
   for (std::size_t slot = 0; slot < state_count(rule); ++slot) {

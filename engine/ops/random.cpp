@@ -54,6 +54,7 @@ Tensor dropout(const Tensor& x, const Shape& mask_shape, double probability, dou
     require_rank(x, mask_shape.size(), "input");
     if (!broadcasts_to(mask_shape, x.shape())) fail("the mask does not broadcast to the input");
   });
+  const OnDevice beside(x.device());
   const Tensor draws = uniform(mask_shape, DType::Float32, x.layout().order());
   return where(greater_equal(draws, probability), x * scale, 0);
 }

@@ -15,13 +15,9 @@ bool keeps_all_bits(const Operand& value) {
   return is_floating(value.layout.dtype) && value.layout.dtype == compute_type(value.layout.dtype);
 }
 
-bool is_single_image(const Operand& value) {
-  return value.layout.dtype == DType::Float32 && value.layout.count() > 0;
-}
-
 class Patterns {
  public:
-  explicit Patterns(const Graph& graph) : flow_(graph) {}
+  Patterns(const Graph& graph, const Target& target) : flow_(graph), target_(target) {}
 
   bool absorb(Node& earlier, const Node& later) const {
     if (is(earlier, "conv2d")) return into(&Patterns::convolution, earlier, later);
@@ -34,6 +30,11 @@ class Patterns {
   }
 
  private:
+  [[nodiscard]] bool takes_stages(const Operand& image) const {
+    return target_.has_image_stages && image.layout.dtype == DType::Float32 &&
+           image.layout.count() > 0;
+  }
+
   template <class Options>
   bool into(bool (Patterns::*rule)(Node&, Options&, const Node&) const, Node& earlier,
             const Node& later) const {
@@ -95,17 +96,17 @@ class Patterns {
   }
 
   bool with_addend(Node& node, ConvolutionOptions& options, const Node& later) const {
-    if (options.has_addend != 0 || !is_single_image(node.outputs[0])) return false;
+    if (options.has_addend != 0 || !takes_stages(node.outputs[0])) return false;
     options.has_addend = 1;
     return take_image(node, later);
   }
 
   /// The stages come in a fixed order, so none can be added once a later one is there.
   bool convolution(Node& node, ConvolutionOptions& options, const Node& later) const {
-    const bool is_single = is_single_image(node.outputs[0]);
+    const bool has_stages = takes_stages(node.outputs[0]);
     if (options.has_statistics != 0) return false;
     if (is(later, "batch_statistics")) {
-      if (!is_single || !later.inputs[0].same_elements(node.outputs[0])) return false;
+      if (!has_stages || !later.inputs[0].same_elements(node.outputs[0])) return false;
       node.outputs.insert(node.outputs.end(), later.outputs.begin(), later.outputs.end());
       options.has_statistics = 1;
       return true;
@@ -113,11 +114,11 @@ class Patterns {
     if (options.activation != Activation::None) return false;
     options.activation = activation(node, later);
     if (options.activation != Activation::None) {
-      return is_single || options.activation == Activation::Relu;
+      return has_stages || options.activation == Activation::Relu;
     }
     if (is(later, "batch_norm")) {
       const bool is_free = options.maps_result == 0 && options.has_addend == 0;
-      if (!is_single || !is_free || !hands_over(node, later, 0)) return false;
+      if (!has_stages || !is_free || !hands_over(node, later, 0)) return false;
       node.inputs.insert(node.inputs.end(), later.inputs.begin() + 1, later.inputs.end());
       options.maps_result = 1;
       return true;
@@ -155,6 +156,7 @@ class Patterns {
   }
 
   Dataflow flow_;
+  Target target_;
 };
 
 /// A fixed batch norm works out its scale after the convolution has run, which would keep the two
@@ -178,9 +180,9 @@ void delay_convolutions(Graph& graph) {
 
 }  // namespace
 
-void fuse_patterns(Graph& graph) {
+void fuse_patterns(Graph& graph, const Target& target) {
   delay_convolutions(graph);
-  const Patterns patterns(graph);
+  const Patterns patterns(graph, target);
   hoist_and_absorb(
       graph, [&](Node& earlier, const Node& later) { return patterns.absorb(earlier, later); });
 }

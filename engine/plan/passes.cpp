@@ -22,12 +22,12 @@ void remove_dead_nodes(Graph& graph) {
   std::erase_if(graph.nodes, [](const Node& node) { return node.op == nullptr; });
 }
 
-void optimize(Graph& graph) {
+void optimize(Graph& graph, const Target& target) {
   remove_dead_nodes(graph);
   mask_before_unpooling(graph);
   drop_unread_positions(graph);
-  fuse_patterns(graph);
-  inline_maps(graph);
+  fuse_patterns(graph, target);
+  inline_maps(graph, target);
   recompute_large_maps(graph);
   fuse_elementwise(graph);
 }

@@ -3,6 +3,7 @@
 // Rewrites that keep a graph's results.
 
 #include "engine/graph/graph.h"
+#include "engine/plan/target.h"
 
 namespace sampan {
 
@@ -19,11 +20,11 @@ void drop_unread_positions(Graph& graph);
 /// Folds into a convolution, matmul or batch norm the nodes that finish its result, and an
 /// activation's gradient into batch norm's or into a sum, which gets the activation's output as a
 /// second input and the masked gradient as a second result.
-void fuse_patterns(Graph& graph);
+void fuse_patterns(Graph& graph, const Target& target);
 
 /// Lets convolutions, max pools and batch norm's gradient compute a batch norm's activated output
 /// as they read its input. The output goes if that leaves it no reader.
-void inline_maps(Graph& graph);
+void inline_maps(Graph& graph, const Target& target);
 
 /// Lowers the peak of a large graph by running some batch norms again, in the backward pass.
 void recompute_large_maps(Graph& graph);
@@ -41,6 +42,6 @@ void fuse_elementwise(Graph& graph);
 Node as_fused_elementwise(const Node& node);
 
 /// All the passes, in order.
-void optimize(Graph& graph);
+void optimize(Graph& graph, const Target& target = {});
 
 }  // namespace sampan

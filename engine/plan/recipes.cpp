@@ -145,7 +145,7 @@ class Recomputation {
 
 }  // namespace
 
-void inline_maps(Graph& graph) {
+void inline_maps(Graph& graph, const Target& target) {
   const Dataflow flow(graph);
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& map = graph.nodes[i];
@@ -156,7 +156,8 @@ void inline_maps(Graph& graph) {
     for (const std::size_t at : flow.readers(value.buffer)) {
       Node& reader = graph.nodes[at];
       const bool holds = flow.stay_unchanged(map.inputs, i, at);
-      if (const auto image = mappable_input(reader, value); image && holds) {
+      if (const auto image = mappable_input(reader, value);
+          image && holds && target.has_image_stages) {
         places.emplace_back(&reader, *image);
       } else if (!holds || !recompute_mask(reader, map, flow)) {
         can_go = false;

@@ -131,7 +131,7 @@ std::vector<Segment> split_into_segments(const Graph& graph) {
 }
 
 ArenaLayout assign_arena(const Graph& graph, const std::vector<Segment>& segments,
-                         std::span<const std::int64_t> scratch_bytes) {
+                         std::span<const std::int64_t> scratch_bytes, const Target& target) {
   const std::size_t count = graph.nodes.size();
   std::vector<std::size_t> finished(count);
   std::iota(finished.begin(), finished.end(), 0);
@@ -145,8 +145,8 @@ ArenaLayout assign_arena(const Graph& graph, const std::vector<Segment>& segment
   tenants.reserve(graph.buffers.size() + count);
   for (std::size_t buffer = 0; buffer < graph.buffers.size(); ++buffer) {
     const bool is_temporary = graph.buffers[buffer].role == Buffer::Role::Temporary;
-    tenants.push_back({is_temporary ? round_up(graph.buffers[buffer].bytes, kAlignment) : 0, count,
-                       0, &arena.buffers[buffer]});
+    tenants.push_back({is_temporary ? round_up(graph.buffers[buffer].bytes, target.alignment) : 0,
+                       count, 0, &arena.buffers[buffer]});
   }
   for (std::size_t i = 0; i < count; ++i) {
     for_each_operand(graph.nodes[i], [&](const Operand& operand) {
@@ -154,12 +154,16 @@ ArenaLayout assign_arena(const Graph& graph, const std::vector<Segment>& segment
       tenant.first = std::min(tenant.first, i);
       tenant.last = std::max(tenant.last, finished[i]);
     });
-    tenants.push_back({round_up(scratch_bytes[i], kAlignment), i, finished[i], &arena.scratch[i]});
+    tenants.push_back(
+        {round_up(scratch_bytes[i], target.alignment), i, finished[i], &arena.scratch[i]});
   }
   const std::vector<std::size_t> hosts = share_places(graph, tenants);
   // Fusion leaves buffers that no node uses.
   std::erase_if(tenants,
                 [&](const Tenant& tenant) { return tenant.bytes == 0 || tenant.first == count; });
+  for (Tenant& tenant : tenants) {
+    if (tenant.bytes <= target.unshared_bytes) tenant = {tenant.bytes, 0, count, tenant.offset};
+  }
   arena.bytes = place(std::move(tenants));
   for (std::size_t buffer = 0; buffer < hosts.size(); ++buffer) {
     arena.buffers[buffer] = arena.buffers[hosts[buffer]];

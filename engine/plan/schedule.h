@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
+#include "engine/plan/target.h"
 
 namespace sampan {
 
@@ -31,6 +32,6 @@ struct ArenaLayout {
 /// Places the temporaries and each node's scratch space so that no two live ones overlap. The
 /// result of an elementwise node or of batch norm may take the place of an input that dies there.
 ArenaLayout assign_arena(const Graph& graph, const std::vector<Segment>& segments,
-                         std::span<const std::int64_t> scratch_bytes);
+                         std::span<const std::int64_t> scratch_bytes, const Target& target = {});
 
 }  // namespace sampan

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +11,8 @@
 #include "engine/graph/graph.h"
 
 namespace sampan {
+
+struct Target;
 
 /// The flag that guards a step's lasting writes. It lives on the device. The first kernel to meet
 /// a bad value raises it and carries on harmlessly; the host reads it afterwards.
@@ -37,8 +40,8 @@ struct Arguments {
   }
 };
 
-/// A node made ready to run on any operands with its types, shapes and strides. Eager calls and
-/// plans share kernels. Running one neither allocates nor changes what it computes.
+/// A node made ready to run on any operands with its types, shapes, strides and alignment. Eager
+/// calls and plans share kernels. Running one neither allocates nor changes what it computes.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -58,16 +61,51 @@ class Kernel {
   std::int64_t scratch_bytes_ = 0;
 };
 
-/// All that the runtime knows of a device. Calls come under the engine lock.
+/// Work that a device has noted down, and can do again at the same addresses.
+class Capture {
+ public:
+  virtual ~Capture() = default;
+  virtual void launch() const = 0;
+};
+
+struct Move {
+  std::byte* to;
+  const std::byte* from;
+  std::int64_t bytes;
+};
+
+/// What only a device that works behind the host's back has. It does things in the order given.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+  /// Calls `issue` for each task in turn, and notes down the kernels that it runs. A task waits
+  /// only for the earlier ones that `predecessors` lists for it.
+  virtual std::unique_ptr<Capture> capture(
+      const std::vector<std::vector<std::size_t>>& predecessors,
+      const std::function<void(std::size_t)>& issue) = 0;
+  /// Copies within the device.
+  virtual void move(std::span<const Move> moves) = 0;
+  /// Waits until all is done.
+  virtual void drain() = 0;
+};
+
+/// All that the runtime knows of a device. Calls come under the engine lock, but for `allocator`
+/// and `upload`.
 class Backend {
  public:
   virtual ~Backend() = default;
   virtual Allocator& allocator() = 0;
-  /// Accepts operands with any strides. It may not rely on their buffers or offsets.
+  [[nodiscard]] virtual const Target& target() const = 0;
+  /// Null if a kernel has finished when it returns.
+  virtual Queue* queue() { return nullptr; }
+  /// Accepts operands with any strides. Of their places, it may rely only on `is_aligned`.
   virtual std::unique_ptr<Kernel> prepare(const Node& node) = 0;
 
   virtual void upload(std::byte* device, const void* host, std::int64_t bytes) = 0;
   virtual void download(void* host, const std::byte* device, std::int64_t bytes) = 0;
+
+  /// Where the next kernel can read a storage of scalars.
+  virtual std::byte* constant(Storage& scalars) = 0;
 
   virtual Fault* fault() = 0;
   /// Returns the fault, if there was one, and lowers the flag.
@@ -79,7 +117,14 @@ class Backend {
   virtual std::vector<double> take_marks() = 0;
 };
 
-/// The back end in use. The one that is linked in defines this.
-Backend& backend();
+/// Each back end defines its own. The GPU's starts on first use, and throws if it cannot.
+Backend& cpu_backend();
+Backend& gpu_backend();
+/// Whether `gpu_backend` should work. Asking does not start it.
+bool has_usable_gpu();
+
+inline Backend& backend(Device device) {
+  return device == Device::Cpu ? cpu_backend() : gpu_backend();
+}
 
 }  // namespace sampan

@@ -27,7 +27,8 @@ class Key {
   }
 
   void add_layout(const Layout& layout) {
-    add_size(layout.rank() << 8U | static_cast<std::size_t>(layout.dtype));
+    add_size(layout.rank() << 9U | std::size_t{layout.is_aligned()} << 8U |
+             static_cast<std::size_t>(layout.dtype));
     for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
       add(layout.shape[axis]);
       add(layout.strides[axis]);

@@ -51,7 +51,7 @@ Layout whole(DType dtype, std::int64_t bytes) {
 }
 
 std::string describe(const Journal::Entry& entry) {
-  const auto& [node, site] = entry;
+  const auto& [node, site, device] = entry;
   std::string words(node.op->name);
   const std::string operands = describe_operands(node.op->inputs, layouts_of(node.inputs), false);
   if (!operands.empty()) words += text(" (", operands, ')');
@@ -183,15 +183,16 @@ class Replay {
     std::shared_ptr<Storage>& values = buffers_[output.buffer].values;
     if (values != source.storage) return;
     values = values ? clone(Tensor(values, whole(output.layout.dtype, source.bytes))).storage()
-                    : std::make_shared<Storage>(source.bytes);
+                    : std::make_shared<Storage>(source.bytes, default_device());
   }
 
   void replay(const Journal::Entry& entry) {
     const Node& node = entry.node;
+    const OnDevice beside(entry.device);
     const Tensor inherited = suspicion_of_inputs(entry);
     for (const Operand& output : node.outputs) make_writable(output);
     const std::vector<Tensor> outputs = tensors_of(node.outputs);
-    submit(*node.op, tensors_of(node.inputs), outputs, node.attributes);
+    submit(entry.device, *node.op, tensors_of(node.inputs), outputs, node.attributes);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (has_bad_value(outputs[i])) blame(entry, node.outputs[i], outputs[i], inherited);
     }
@@ -226,13 +227,15 @@ class Replay {
 std::string find_first_bad_op(const Journal& journal, const Namer& name_of) {
   if (!journal.ends_in_failure()) return {};
   const Scoped eager(force_eager(), true);
+  const Device device = journal.entries().back().device;
+  const OnDevice beside(device);
   std::string explanation;
   try {
     Replay replay(journal);
     explanation = replay.explain(replay.run(), name_of);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the step's own error still stands.
   }
-  backend().allocator().release_unused();
+  backend(device).allocator().release_unused();
   return explanation;
 }
 

@@ -22,25 +22,36 @@ void claim(const Storage& storage, const Recorder* own, FlushReason reason) {
   }
 }
 
-std::byte* address_of(const Tensor& tensor) {
-  return tensor.storage()->data() + tensor.layout().offset * size_of(tensor.dtype());
+std::int64_t offset_of(const Tensor& tensor) {
+  return tensor.layout().offset * size_of(tensor.dtype());
 }
 
-void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes,
-             Journal* journal) {
-  if (journal != nullptr) journal->add_call(op, inputs, outputs, attributes);
+std::byte* claim_to_read(const Tensor& tensor, FlushReason reason) {
+  Storage& storage = *tensor.storage();
+  // A recording that only reads the tensor can go on.
+  claim(storage, storage.has_pending_write ? nullptr : storage.recorder, reason);
+  return storage.data() + offset_of(tensor);
+}
+
+void run_now(Device device, const Op& op, Tensors inputs, Tensors outputs,
+             const Attributes& attributes, Journal* journal) {
+  if (journal != nullptr) journal->add_call(device, op, inputs, outputs, attributes);
   // Reused under the engine lock, which keeps the heap out of a small op.
   static auto& key = *new Key;
   static auto& operands = *new std::vector<std::byte*>;
+  Backend& runner = backend(device);
   key.clear();
+  key.add(static_cast<std::int64_t>(device));
   operands.clear();
   key.add_call(op, attributes, inputs.size(), outputs.size());
   std::int64_t bytes = 0;
   for (const Tensors group : {inputs, outputs}) {
     for (const Tensor& tensor : group) {
       key.add_layout(tensor.layout());
-      materialize(*tensor.storage());
-      operands.push_back(address_of(tensor));
+      Storage& storage = *tensor.storage();
+      materialize(storage);
+      operands.push_back((storage.is_scalar ? runner.constant(storage) : storage.data()) +
+                         offset_of(tensor));
       bytes += tensor.layout().bytes();
     }
   }
@@ -49,24 +60,24 @@ void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& at
   const std::thread::id thread = std::this_thread::get_id();
   if (!kernel) {
     const double start = host_seconds();
-    kernel = kernel_for(make_node(op, inputs, outputs, attributes));
+    kernel = kernel_for(device, make_node(op, inputs, outputs, attributes));
     Profile::report(thread, {"planning"}, start, host_seconds());
   }
-  const Allocator::Block scratch = backend().allocator().borrow_arena(kernel->scratch_bytes());
-  const Arguments arguments{operands, inputs.size(), scratch.get(), backend().fault()};
+  const Allocator::Block scratch = runner.allocator().borrow_arena(kernel->scratch_bytes());
+  const Arguments arguments{operands, inputs.size(), scratch.get(), runner.fault()};
   const bool is_timed = Profile::watches(thread);
-  if (is_timed) backend().mark_time();
+  if (is_timed) runner.mark_time();
   kernel->run(arguments);
   if (op.is(kAsynchronous)) kernel->wait(arguments);
   if (is_timed) {
-    backend().mark_time();
-    const std::vector<double> marks = backend().take_marks();
+    runner.mark_time();
+    const std::vector<double> marks = runner.take_marks();
     const Site site = site_of(op, inputs);
     Profile::report(thread, {std::string(op.name), site.layer, site.pass}, marks.end()[-2],
                     marks.back());
   }
   if (op.raise_fault == nullptr) return;
-  if (const std::optional<Fault> fault = backend().take_fault()) {
+  if (const std::optional<Fault> fault = runner.take_fault()) {
     if (journal != nullptr) journal->mark_failure();
     throw_fault(make_node(op, inputs, outputs, attributes), *fault);
   }
@@ -74,7 +85,8 @@ void run_now(const Op& op, Tensors inputs, Tensors outputs, const Attributes& at
 
 }  // namespace
 
-void submit(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
+void submit(Device device, const Op& op, Tensors inputs, Tensors outputs,
+            const Attributes& attributes) {
   const bool in_step = Step::is_open();
   if (in_step) {
     for (const Tensor& output : outputs) Step::before_write(op, output);
@@ -82,7 +94,7 @@ void submit(const Op& op, Tensors inputs, Tensors outputs, const Attributes& att
   Recorder* recorder = in_step && !force_eager() ? &Recorder::of_this_thread() : nullptr;
 
   const auto lock = lock_engine();
-  if (in_step) Recorder::of_this_thread().prepare_for_op();
+  if (in_step && !Recorder::of_this_thread().prepare_for_op(device)) recorder = nullptr;
   for (const Tensors group : {inputs, outputs}) {
     for (const Tensor& tensor : group) claim(*tensor.storage(), recorder, FlushReason::OutsideUse);
   }
@@ -91,7 +103,7 @@ void submit(const Op& op, Tensors inputs, Tensors outputs, const Attributes& att
       recorder->record(op, inputs, outputs, attributes);
     } else {
       const auto journal = in_step ? Recorder::of_this_thread().journal.lock() : nullptr;
-      run_now(op, inputs, outputs, attributes, journal.get());
+      run_now(device, op, inputs, outputs, attributes, journal.get());
     }
   } catch (Error& error) {
     locate(error, op.name, op.inputs, layouts_of(inputs));
@@ -108,11 +120,11 @@ bool owns_storage_alone(const Tensor& tensor) {
 
 Tensor from_host(DType dtype, const Shape& shape, const void* values) {
   return as_op("to_tensor", {}, {}, [&] {
-    Tensor tensor(Layout::contiguous(dtype, shape));
+    Tensor tensor(Layout::contiguous(dtype, shape), default_device());
     materialize(*tensor.storage());
     tensor.storage()->is_uploaded = true;
     // Nobody else can reach the new storage, so loader threads need not wait for the engine.
-    backend().upload(tensor.storage()->data(), values, tensor.layout().bytes());
+    backend(tensor.device()).upload(tensor.storage()->data(), values, tensor.layout().bytes());
     return tensor;
   });
 }
@@ -120,11 +132,15 @@ Tensor from_host(DType dtype, const Shape& shape, const void* values) {
 void to_host(const Tensor& tensor, void* values, FlushReason reason) {
   const Tensor source = tensor.layout().is_contiguous() ? tensor : contiguous(tensor.detach());
   const auto lock = lock_engine();
-  const Storage& storage = *source.storage();
-  // A recording that only reads the tensor can go on.
-  claim(storage, storage.has_pending_write ? nullptr : storage.recorder, reason);
-  if (source.layout().bytes() >= kSlowBytes) begin_slow_work();
-  if (source.count() > 0) backend().download(values, address_of(source), source.layout().bytes());
+  const std::byte* address = claim_to_read(source, reason);
+  const std::int64_t bytes = source.layout().bytes();
+  if (bytes >= kSlowBytes || source.device() == Device::Gpu) begin_slow_work();
+  if (bytes > 0) backend(source.device()).download(values, address, bytes);
+}
+
+std::byte* address_of_values(const Tensor& tensor) {
+  const auto lock = lock_engine();
+  return claim_to_read(tensor, FlushReason::ValueRead);
 }
 
 }  // namespace sampan

@@ -29,15 +29,18 @@ void begin_slow_work() {
   if (engine().blocking_token == nullptr) engine().blocking_token = blocking_hooks().enter();
 }
 
-std::shared_ptr<const Kernel> kernel_for(const Node& node) {
+std::shared_ptr<const Kernel> kernel_for(Device device, const Node& node) {
+  engine().has_used_gpu |= device == Device::Gpu;
   Key key;
+  key.add(static_cast<std::int64_t>(device));
   key.add_node(node, false);
   if (auto kernel = engine().kernels.find(key)) return kernel;
-  return engine().kernels.insert(key, backend().prepare(node));
+  return engine().kernels.insert(key, backend(device).prepare(node));
 }
 
 void materialize(Storage& storage) {
-  if (storage.data() == nullptr) storage.block = backend().allocator().allocate(storage.bytes);
+  if (storage.data() == nullptr)
+    storage.block = backend(storage.device).allocator().allocate(storage.bytes);
 }
 
 void throw_fault(const Node& node, const Fault& fault) {
@@ -74,7 +77,8 @@ void clear_caches() {
   engine().last_plan.reset();
   engine().plans.clear();
   engine().kernels.clear();
-  backend().allocator().release_unused();
+  cpu_backend().allocator().release_unused();
+  if (engine().has_used_gpu) gpu_backend().allocator().release_unused();
 }
 
 bool& force_eager() {

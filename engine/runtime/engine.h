@@ -20,6 +20,8 @@ struct Engine {
   Cache<Kernel> kernels{4096};
   Cache<Plan> plans{256};
   std::shared_ptr<const Plan> last_plan;
+  /// Whether anything has run on the GPU.
+  bool has_used_gpu = false;
   Counters counters;
   std::vector<Profile*> profiles;
 };
@@ -45,10 +47,14 @@ inline EngineLock lock_engine() { return {}; }
 /// Gives up the embedding language's lock for as long as the caller holds the engine's.
 void begin_slow_work();
 
-std::shared_ptr<const Kernel> kernel_for(const Node& node);
+std::shared_ptr<const Kernel> kernel_for(Device device, const Node& node);
 
 /// Gives the storage memory if it has none.
 void materialize(Storage& storage);
+
+/// Runs whatever the tensor waits for, and gives its element at index zero, on its device. Takes
+/// the engine lock.
+std::byte* address_of_values(const Tensor& tensor);
 
 [[noreturn]] void throw_fault(const Node& node, const Fault& fault);
 

@@ -19,14 +19,14 @@ std::size_t Journal::buffer_for(const std::shared_ptr<Storage>& storage, bool ex
   return place->second;
 }
 
-std::size_t Journal::add_constants(Allocator::Block block, std::int64_t bytes) {
+std::size_t Journal::add_constants(Device device, Allocator::Block block, std::int64_t bytes) {
   if (!is_open()) return 0;
-  sources_.push_back({std::make_shared<Storage>(bytes), bytes, true});
+  sources_.push_back({std::make_shared<Storage>(bytes, device), bytes, true});
   sources_.back().storage->block = std::move(block);
   return sources_.size() - 1;
 }
 
-void Journal::add(Node node, const Site& site) {
+void Journal::add(Device device, Node node, const Site& site) {
   if (!is_open()) return;
   // A replay of an asynchronous op would wait for partners that are not replaying.
   if (entries_.size() == kMostEntries || held_bytes_ > kMostHeldBytes ||
@@ -34,10 +34,10 @@ void Journal::add(Node node, const Site& site) {
     give_up();
     return;
   }
-  entries_.push_back({std::move(node), site});
+  entries_.push_back({std::move(node), site, device});
 }
 
-void Journal::add_call(const Op& op, Tensors inputs, Tensors outputs,
+void Journal::add_call(Device device, const Op& op, Tensors inputs, Tensors outputs,
                        const Attributes& attributes) {
   Node node = make_node(op, inputs, outputs, attributes);
   const auto place = [&](Tensors tensors, std::vector<Operand>& operands) {
@@ -48,7 +48,7 @@ void Journal::add_call(const Op& op, Tensors inputs, Tensors outputs,
   };
   place(inputs, node.inputs);
   place(outputs, node.outputs);
-  add(std::move(node), site_of(op, inputs));
+  add(device, std::move(node), site_of(op, inputs));
 }
 
 void Journal::mark_failure() {

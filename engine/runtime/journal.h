@@ -17,6 +17,7 @@ class Journal {
   struct Entry {
     Node node;
     Site site;
+    Device device;
   };
 
   struct Source {
@@ -30,11 +31,12 @@ class Journal {
   /// The buffer that stands for a storage. `exists` says whether it had values before this use.
   std::size_t buffer_for(const std::shared_ptr<Storage>& storage, bool exists);
   /// The buffer that stands for a recording's run-time slots.
-  std::size_t add_constants(Allocator::Block block, std::int64_t bytes);
+  std::size_t add_constants(Device device, Allocator::Block block, std::int64_t bytes);
   /// The node's operands are on this journal's buffers.
-  void add(Node node, const Site& site);
+  void add(Device device, Node node, const Site& site);
   /// Adds an op that is about to run eagerly.
-  void add_call(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes);
+  void add_call(Device device, const Op& op, Tensors inputs, Tensors outputs,
+                const Attributes& attributes);
   /// Says that the last entry met a bad value.
   void mark_failure();
 

@@ -12,7 +12,7 @@ namespace sampan {
 /// A recording made ready to run again and again: fused, with kernels and arena offsets.
 class Plan {
  public:
-  explicit Plan(Graph recording);
+  Plan(Device device, Graph recording);
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] std::int64_t arena_bytes() const { return arena_.bytes; }
@@ -22,6 +22,7 @@ class Plan {
   void run(std::span<std::byte*> bases, std::byte* arena, bool is_timed) const;
 
  private:
+  Backend& backend_;
   Graph graph_;
   std::vector<std::shared_ptr<const Kernel>> kernels_;
   std::vector<Segment> segments_;

@@ -25,14 +25,19 @@ Recorder& Recorder::of_this_thread() {
   return *recorder;
 }
 
-void Recorder::prepare_for_op() {
+bool Recorder::prepare_for_op(Device device) {
   if (graph_.nodes.size() >= kMostNodes || waiting_error_) flush(FlushReason::SizeLimit);
+  if (device == device_) return true;
+  if (device == Device::Cpu && !graph_.nodes.empty()) return false;
+  flush(FlushReason::OutsideUse);
+  device_ = device;
+  return true;
 }
 
 void Recorder::record(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes) {
   for (const Tensor& output : outputs) {
     if (output.storage()->data() == nullptr) {
-      backend().allocator().check_fits(output.storage()->bytes);
+      backend(device_).allocator().check_fits(output.storage()->bytes);
     }
   }
   Node node = make_node(op, inputs, outputs, attributes);
@@ -51,14 +56,17 @@ void Recorder::place(const Tensor& tensor, Operand& operand) {
   const std::int64_t element = size_of(tensor.dtype());
   if (storage.is_scalar) {
     operand.layout.offset += std::ssize(scalars_) / element;
-    scalars_.insert(scalars_.end(), storage.data(), storage.data() + round_up(storage.bytes, 8));
+    scalars_.insert(scalars_.end(), storage.data(),
+                    storage.data() + round_up(storage.bytes, kVectorBytes));
     return;
   }
   if (storage.recorder == nullptr) {
     storage.recorder = this;
     storage.buffer = held_.size();
     const bool exists = storage.data() != nullptr;
-    held_.push_back({tensor.storage(), exists ? operand.layout.offset * element : 0});
+    // A GPU's kernels depend on the alignment, so that much of the offset stays in the graph.
+    const std::int64_t step = device_ == Device::Gpu ? kVectorBytes : 1;
+    held_.push_back({tensor.storage(), exists ? operand.layout.offset * element / step * step : 0});
     graph_.buffers.push_back(exists ? Buffer{Buffer::Role::Input, 0}
                                     : Buffer{Buffer::Role::Temporary, storage.bytes});
   }
@@ -81,6 +89,7 @@ void Recorder::flush(FlushReason reason, const Storage* wanted) {
 
 std::shared_ptr<const Plan> Recorder::find_plan() {
   key_.clear();
+  key_.add(static_cast<std::int64_t>(device_));
   key_.add_size(graph_.buffers.size());
   for (const Buffer& buffer : graph_.buffers) {
     key_.add(buffer.bytes * 4 + static_cast<std::int64_t>(buffer.role));
@@ -94,7 +103,7 @@ std::shared_ptr<const Plan> Recorder::find_plan() {
   }
   ++counters.plan_misses;
   const double start = host_seconds();
-  auto plan = engine().plans.insert(key_, std::make_shared<const Plan>(graph_));
+  auto plan = engine().plans.insert(key_, std::make_shared<const Plan>(device_, graph_));
   const double end = host_seconds();
   counters.planning_seconds += end - start;
   Profile::report(thread_, {"planning"}, start, end);
@@ -132,8 +141,9 @@ void Recorder::execute(const Storage* wanted) {
       role = Buffer::Role::Output;
     }
   }
-  const std::vector<Call> recipes =
-      wanted != nullptr ? put_off_recipes(*wanted) : std::vector<Call>();
+  const std::vector<Call> recipes = wanted != nullptr && backend(device_).target().has_image_stages
+                                        ? put_off_recipes(*wanted)
+                                        : std::vector<Call>();
 
   begin_slow_work();
   const bool is_timed = Profile::watches(thread_);
@@ -142,15 +152,15 @@ void Recorder::execute(const Storage* wanted) {
     // All memory is taken before any kernel runs, so that running out of it changes nothing.
     const std::shared_ptr<const Plan> plan = find_plan();
     std::vector<std::byte*> bases(plan->graph().buffers.size());
-    scalars = backend().allocator().allocate(std::ssize(scalars_));
-    backend().upload(scalars.get(), scalars_.data(), std::ssize(scalars_));
+    scalars = backend(device_).allocator().allocate(std::ssize(scalars_));
+    backend(device_).upload(scalars.get(), scalars_.data(), std::ssize(scalars_));
     bases[0] = scalars.get();
     for (std::size_t buffer = 1; buffer < held_.size(); ++buffer) {
       if (graph_.buffers[buffer].role == Buffer::Role::Temporary) continue;
       materialize(*held_[buffer].storage);
       bases[buffer] = held_[buffer].storage->data() + held_[buffer].origin_bytes;
     }
-    const Allocator::Block arena = backend().allocator().borrow_arena(plan->arena_bytes());
+    const Allocator::Block arena = backend(device_).allocator().borrow_arena(plan->arena_bytes());
     engine().last_plan = plan;
     plan->run(bases, arena.get(), is_timed);
     if (is_timed) report_times(*plan);
@@ -159,12 +169,12 @@ void Recorder::execute(const Storage* wanted) {
     reset(false);
     throw;
   } catch (...) {
-    backend().take_fault();
+    backend(device_).take_fault();
     reset(false);
     throw;
   }
 
-  const std::optional<Fault> fault = backend().take_fault();
+  const std::optional<Fault> fault = backend(device_).take_fault();
   if (!fault || std::cmp_greater_equal(fault->origin, graph_.nodes.size())) {
     keep_in_journal(std::move(scalars), std::nullopt);
     reset(true);
@@ -185,7 +195,7 @@ void Recorder::execute(const Storage* wanted) {
 }
 
 void Recorder::report_times(const Plan& plan) const {
-  const std::vector<double> marks = backend().take_marks();
+  const std::vector<double> marks = backend(device_).take_marks();
   // Earlier marks were left by a kernel that threw.
   std::size_t i = marks.size() - 1 - plan.graph().nodes.size();
   for (const Node& node : plan.graph().nodes) {
@@ -202,7 +212,7 @@ void Recorder::report_times(const Plan& plan) const {
 void Recorder::keep_in_journal(Allocator::Block scalars, std::optional<std::size_t> failed) {
   const std::shared_ptr<Journal> kept = journal.lock();
   if (!kept || (kept->is_closing && !failed)) return;
-  std::vector buffers{kept->add_constants(std::move(scalars), std::ssize(scalars_))};
+  std::vector buffers{kept->add_constants(device_, std::move(scalars), std::ssize(scalars_))};
   for (std::size_t buffer = 1; buffer < held_.size(); ++buffer) {
     const bool exists = graph_.buffers[buffer].role == Buffer::Role::Input;
     buffers.push_back(kept->buffer_for(held_[buffer].storage, exists));
@@ -215,7 +225,7 @@ void Recorder::keep_in_journal(Allocator::Block scalars, std::optional<std::size
         operand.buffer = buffers[operand.buffer];
       }
     }
-    kept->add(std::move(node), sites_[i]);
+    kept->add(device_, std::move(node), sites_[i]);
   }
   if (failed) kept->mark_failure();
 }

@@ -21,8 +21,10 @@ class Recorder {
 
   static Recorder& of_this_thread();
 
-  /// Flushes a full recording, and throws an error that is waiting.
-  void prepare_for_op();
+  /// Flushes a full recording, and throws an error that is waiting. Returns whether an op on this
+  /// device can be recorded: one on the CPU does not interrupt the GPU's recording.
+  bool prepare_for_op(Device device);
+  [[nodiscard]] Device device() const { return device_; }
   /// No operand may be in another recording.
   void record(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes);
 
@@ -60,6 +62,7 @@ class Recorder {
   void reset(bool has_run);
   void start_with(const std::vector<Call>& calls);
 
+  Device device_ = Device::Cpu;
   Graph graph_;
   std::vector<Held> held_;
   std::vector<Site> sites_;

@@ -23,7 +23,11 @@ enum class FlushReason : std::uint8_t {
 inline constexpr std::array<std::string_view, 5> kFlushReasonNames{
     "step_boundary", "value_read", "data_dependent_shape", "size_limit", "outside_use"};
 
-/// A contiguous tensor with a copy of the host's values.
+/// Chooses where new tensors go. Until then that is what SAMPAN_DEVICE says, "cpu" or "gpu", or
+/// else the GPU if there is a usable one.
+void set_default_device(Device device);
+
+/// A contiguous tensor on the default device, with a copy of the host's values.
 Tensor from_host(DType dtype, const Shape& shape, const void* values);
 /// Copies the elements out in row-major order, after running whatever they wait for.
 void to_host(const Tensor& tensor, void* values, FlushReason reason = FlushReason::ValueRead);
@@ -34,6 +38,8 @@ struct Counters {
   /// Spent on misses: fusion, preparing kernels and laying out the arena.
   double planning_seconds = 0;
   std::array<std::int64_t, kFlushReasonNames.size()> flushes{};
+  /// Runs of a plan that the device did from one launch.
+  std::int64_t replays = 0;
   std::size_t cached_plans = 0;
   std::size_t cached_kernels = 0;
 };

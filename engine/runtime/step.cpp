@@ -65,15 +65,16 @@ void flush() {
 /// Runs the recording with the fault flag up, so that no optimizer in it writes.
 void flush_without_updates() {
   const auto lock = lock_engine();
+  Backend& runner = backend(Recorder::of_this_thread().device());
   const Fault from_host{.raised = 1, .origin = std::numeric_limits<std::int64_t>::max()};
-  backend().upload(reinterpret_cast<std::byte*>(backend().fault()), &from_host, sizeof(Fault));
+  runner.upload(reinterpret_cast<std::byte*>(runner.fault()), &from_host, sizeof(Fault));
   try {
     Recorder::of_this_thread().flush(FlushReason::StepBoundary);
   } catch (...) {
-    backend().take_fault();
+    runner.take_fault();
     throw;
   }
-  backend().take_fault();
+  runner.take_fault();
 }
 
 void undo(const StepState& step) {

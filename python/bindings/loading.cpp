@@ -64,7 +64,7 @@ class Seeder {
 
 /// A tensor with the bytes of each of `rows` in turn, which saves stacking them first.
 Tensor from_rows(DType dtype, const std::vector<Dim>& shape, const std::vector<py::array>& rows) {
-  Tensor tensor(Layout::contiguous(dtype, Shape(std::span<const Dim>(shape))));
+  Tensor tensor(Layout::contiguous(dtype, Shape(std::span<const Dim>(shape))), Device::Cpu);
   materialize(*tensor.storage());
   std::byte* next = tensor.storage()->data();
   for (const py::array& row : rows) {
@@ -73,7 +73,7 @@ Tensor from_rows(DType dtype, const std::vector<Dim>& shape, const std::vector<p
     if (std::cmp_not_equal(dense.nbytes() * std::ssize(rows), tensor.layout().bytes())) {
       fail<ValueError>("from_rows: the rows do not fill the shape ", tensor.shape());
     }
-    backend().upload(next, dense.data(), dense.nbytes());
+    cpu_backend().upload(next, dense.data(), dense.nbytes());
     next += dense.nbytes();
   }
   return tensor;

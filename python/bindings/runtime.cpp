@@ -4,6 +4,7 @@
 
 #include "engine/core/random.h"
 #include "engine/cpu/threads.h"
+#include "engine/graph/dispatch.h"
 #include "engine/ops/history.h"
 #include "engine/runtime/engine.h"
 #include "engine/runtime/step.h"
@@ -22,12 +23,12 @@ py::dict counters_by_name() {
   }
   return py::dict("plan_hits"_a = values.plan_hits, "plan_misses"_a = values.plan_misses,
                   "planning_seconds"_a = values.planning_seconds, "flushes"_a = flushes,
-                  "cached_plans"_a = values.cached_plans,
+                  "replays"_a = values.replays, "cached_plans"_a = values.cached_plans,
                   "cached_kernels"_a = values.cached_kernels);
 }
 
 py::dict memory_by_name() {
-  const MemoryStatistics values = backend().allocator().statistics();
+  const MemoryStatistics values = backend(default_device()).allocator().statistics();
   return py::dict("allocated"_a = values.allocated, "peak_allocated"_a = values.peak_allocated,
                   "cached"_a = values.cached, "arena"_a = values.arena, "limit"_a = values.limit);
 }
@@ -142,7 +143,7 @@ void bind_runtime(py::module_& module) {
   module.def("clear_caches", clear_caches);
   module.def("memory", memory_by_name);
   module.def("set_memory_limit",
-             [](std::int64_t bytes) { backend().allocator().set_limit(bytes); });
+             [](std::int64_t bytes) { backend(default_device()).allocator().set_limit(bytes); });
   module.def("thread_count", cpu::thread_count);
   module.def("set_thread_count", cpu::set_thread_count);
 

@@ -176,8 +176,8 @@ class Call {
     } line{};
     line.values.fill(kNaN);
     std::vector<Line> scratch(kernel.scratch_bytes() / kAlignment, line);
-    kernel.run(
-        {operands, inputs.size(), reinterpret_cast<std::byte*>(scratch.data()), backend().fault()});
+    kernel.run({operands, inputs.size(), reinterpret_cast<std::byte*>(scratch.data()),
+                cpu_backend().fault()});
     return results;
   }
 
@@ -302,7 +302,7 @@ class Convolutions : public testing::TestWithParam<Case> {
         SCOPED_TRACE(text(call.node().op->name, ' ', call.node().attributes, " on ",
                           hwy::TargetName(left & -left), " with ", threads, " threads"));
         cpu::set_thread_count(threads);
-        check(*backend().prepare(call.node()));
+        check(*cpu_backend().prepare(call.node()));
       }
     }
   }

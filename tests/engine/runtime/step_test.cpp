@@ -79,7 +79,7 @@ struct Steps : testing::Test {
     clear_caches();
     reset_counters();
   }
-  ~Steps() override { backend().allocator().set_limit(0); }
+  ~Steps() override { cpu_backend().allocator().set_limit(0); }
 
   Scoped<bool> recording{force_eager(), false};
   Tensor x = vector_of({1, 2});
@@ -189,7 +189,7 @@ TEST_F(Steps, AFaultMetByAnotherThreadStopsTheOwnersNextOp) {
 }
 
 TEST_F(Steps, RunningOutOfMemoryLosesOnlyTheStepsOwnResults) {
-  backend().allocator().set_limit(3 << 20);
+  cpu_backend().allocator().set_limit(3 << 20);
   Step step;
   assign(x, 0);
   const std::array large{full({1 << 19}, 1, kFloat), full({1 << 19}, 2, kFloat)};

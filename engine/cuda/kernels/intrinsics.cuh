@@ -1,0 +1,36 @@
+#pragma once
+
+// The instructions that C++ has no name for. The tests' stand-in for the GPU has its own version of
+// this file, and of the CUDA built-ins that kernels use.
+
+#include "engine/cuda/kernels/types.h"
+
+namespace sampan::cuda {
+
+inline float widen(Half value) {
+  float result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value.bits));
+  return result;
+}
+
+// These round to the nearest, and to even at a tie.
+
+inline Half round_to_half(float value) {
+  Half result;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+  return result;
+}
+
+inline Half round_to_half(double value) {
+  Half result;
+  asm("cvt.rn.f16.f64 %0, %1;" : "=h"(result.bits) : "d"(value));
+  return result;
+}
+
+inline BFloat round_to_bfloat(float value) {
+  BFloat result;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+  return result;
+}
+
+}  // namespace sampan::cuda
