@@ -76,6 +76,11 @@ void update_parameters(UpdateRule rule, const Hyperparameters& hyperparameters,
   for (const Update& update : updates) {
     as_op(update_op.name, {"parameter", "gradient"}, std::array{update.parameter, update.gradient},
           [&] { check(rule, update); });
+    for (const Tensor& state : update.state) {
+      // The state follows a parameter that has moved.
+      const Device device = update.parameter.device();
+      if (state.device() != device) state.state() = transfer(state, device).state();
+    }
     inputs.push_back(update.gradient);
     for (std::vector<Tensor>* operands : {&inputs, &outputs}) {
       operands->push_back(update.parameter);

@@ -1,5 +1,7 @@
 // Which device a tensor goes to, and its way there.
 
+#include "engine/runtime/devices.h"
+
 #include <atomic>
 #include <cstdlib>
 
@@ -10,16 +12,25 @@ namespace sampan {
 namespace {
 
 std::atomic<std::optional<Device>> chosen_device;
+std::atomic<bool> has_news_of_falling{false};
 
 Device first_device() {
   const char* setting = std::getenv("SAMPAN_DEVICE");
   const std::string_view name = setting == nullptr ? "" : setting;
-  if (name.empty()) return has_usable_gpu() ? Device::Gpu : Device::Cpu;
+  if (name.empty()) {
+    has_news_of_falling = !has_usable_gpu();
+    return has_news_of_falling ? Device::Cpu : Device::Gpu;
+  }
   if (name != "cpu" && name != "gpu") fail("SAMPAN_DEVICE must be cpu or gpu, not ", name);
   return name == "cpu" ? Device::Cpu : Device::Gpu;
 }
 
 }  // namespace
+
+std::function<void()>& on_falling_to_cpu() {
+  static auto& hook = *new std::function<void()>([] {});
+  return hook;
+}
 
 void set_default_device(Device device) { chosen_device = device; }
 
@@ -32,6 +43,7 @@ Device default_device() {
   if (const std::optional<Device> device = device_override()) return *device;
   if (const std::optional<Device> device = chosen_device) return *device;
   static const Device first = first_device();
+  if (has_news_of_falling && has_news_of_falling.exchange(false)) on_falling_to_cpu()();
   return first;
 }
 

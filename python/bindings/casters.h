@@ -19,6 +19,8 @@ py::object wrap(Tensor tensor);
 Value to_value(py::handle object);
 
 void bind_tensor(py::module_& module);
+void bind_device(py::module_& module);
+void bind_dlpack(py::module_& module);
 void bind_ops(py::module_& module);
 void bind_runtime(py::module_& module);
 void bind_profile(py::module_& module);

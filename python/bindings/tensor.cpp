@@ -9,6 +9,7 @@
 #include "engine/ops/history.h"
 #include "engine/runtime/runtime.h"
 #include "python/bindings/casters.h"
+#include "python/bindings/interpreter.h"
 
 namespace sampan::python {
 namespace {
@@ -59,6 +60,8 @@ Tensor from_numpy(const py::array& values) {
   const py::array dense = py::array::ensure(values, py::array::c_style);
   if (!dense) throw std::bad_alloc();
   const Shape shape(std::span<const Dim>(dense.shape(), dense.ndim()));
+  std::optional<ReleasedInterpreter> released;
+  if (dense.nbytes() >= kLongCopyBytes) released.emplace();
   return from_host(static_cast<DType>(found - kNumPyTypes.begin()), shape, dense.data());
 }
 
@@ -71,7 +74,7 @@ py::array to_numpy(const Tensor& tensor, bool decides_a_shape) {
   return values;
 }
 
-/// Makes `target` the same tensor as `source`, for a parameter that changes its type.
+/// Makes `target` the same tensor as `source`, for a parameter that changes its type or device.
 void rebind(py::handle target, const Tensor& source) {
   if (unwrap(target) == nullptr) fail<TypeError>("expected a Tensor");
   *unwrap(target) = source;

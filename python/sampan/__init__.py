@@ -21,7 +21,7 @@ from sampan import (
     tensor,
 )
 from sampan.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
-from sampan.device import CPUPlace, get_device, is_compiled_with_cuda, set_device
+from sampan.device import CPUPlace, CUDAPlace, get_device, is_compiled_with_cuda, set_device
 from sampan.display import show_batch
 from sampan.framework.dtype import DType as dtype
 from sampan.framework.dtype import get_default_dtype, set_default_dtype
@@ -118,6 +118,7 @@ float64 = dtype.float64
 
 __all__ = [
     "CPUPlace",
+    "CUDAPlace",
     "Model",
     "ParamAttr",
     "Tensor",

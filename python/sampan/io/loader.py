@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sampan.device import check_place
+from sampan.device.places import claim
 from sampan.framework.random import draw_seed
 from sampan.io.batch_path import has_batch_path
 from sampan.io.collate import default_collate_fn
@@ -73,7 +73,7 @@ class DataLoader:
             if function is not None and not callable(function):
                 raise TypeError(f"DataLoader: expected a function as {name}, but got {function!r}")
         for place in places if isinstance(places, list | tuple) else [places]:
-            check_place(place)
+            claim(place)
         check_count("DataLoader", "num_workers", num_workers, least=0)
         check_count("DataLoader", "reader_buffer_size", reader_buffer_size)
         check_count("DataLoader", "prefetch_factor", prefetch_factor)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sampan.device.places import beside
 from sampan.framework.dtype import DType
 from sampan.framework.random import draw_seed
 from sampan.tensor.creation import full, to_tensor
@@ -35,7 +36,8 @@ class Initializer:
         raise NotImplementedError(f"{type(self).__name__} must define values(shape, dtype)")
 
     def __call__(self, param: Tensor) -> None:
-        param.set_value(self.values(param.shape, param.dtype))
+        with beside(param):
+            param.set_value(self.values(param.shape, param.dtype))
 
 
 @dataclass

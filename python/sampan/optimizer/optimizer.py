@@ -369,7 +369,7 @@ class Optimizer:
     def _read_state(self, position: int, slots: Mapping[str, Any]) -> list[Tensor]:
         state = self._new_state(self._parameter_list[position])
         for slot, tensor in zip(self._slots, state, strict=True):
-            value = to_tensor(slots[slot]) if slot in slots else None
+            value = to_tensor(slots[slot], place=tensor.place) if slot in slots else None
             if value is None or value.shape != tensor.shape:
                 found = "missing" if value is None else value.shape
                 raise ValueError(

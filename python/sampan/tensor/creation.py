@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sampan import _engine
-from sampan.device import check_place
+from sampan.device.places import PlaceLike, beside, claim, on_host
 from sampan.framework.dtype import DType, DTypeLike, as_dtype
 from sampan.tensor.arguments import Integers, Operand, integers
 
@@ -38,22 +38,33 @@ def _has_own_type(data: Any) -> bool:
 
 
 def to_tensor(
-    data: Any, dtype: DTypeLike | None = None, place: object = None, stop_gradient: bool = True
+    data: Any,
+    dtype: DTypeLike | None = None,
+    place: PlaceLike | None = None,
+    stop_gradient: bool = True,
 ) -> Tensor:
     """Copy a number, nested lists, an array or a tensor into a new tensor without history.
 
     Arrays and tensors keep their type. Python floats, and lists of floats or of float arrays, take
-    the default float type. Python integers take int64.
+    the default float type. Python integers take int64. Without a `place`, the copy is on the
+    default device.
     """
     if place is not None:
-        check_place(place)
+        with _engine.DeviceScope(claim(place)):
+            return to_tensor(data, dtype, None, stop_gradient)
     if isinstance(data, _engine.TensorBase):
-        tensor = _engine.clone(_engine.detach(data))
+        source, is_gpu = _engine.detach(data), _engine.gpu_is_default()
+        stays = _engine.is_on_gpu(source) == is_gpu
+        tensor = _engine.clone(source) if stays else _engine.to_device(source, is_gpu)
     else:
         array = np.asarray(data)
-        tensor = _from_array(array)
         if dtype is None and array.dtype.kind == "f" and not _has_own_type(data):
             dtype = as_dtype(None)
+        if dtype is DType.float32 and array.dtype == np.float64:
+            # The commonest conversion needs no op, and then half the bytes travel.
+            with np.errstate(over="ignore"):
+                array = array.astype(np.float32)
+        tensor = _from_array(array)
     if dtype is not None:
         tensor = _engine.cast(tensor, as_dtype(dtype))
     if not stop_gradient:
@@ -62,8 +73,11 @@ def to_tensor(
 
 
 def as_tensor(data: Any) -> Tensor:
-    """Return a tensor as it is, and anything else through `to_tensor`."""
-    return data if isinstance(data, _engine.TensorBase) else to_tensor(data)  # type: ignore[return-value]
+    """Return a tensor as it is, and other data on the host, to join the operands of an op."""
+    if isinstance(data, _engine.TensorBase):
+        return data  # type: ignore[return-value]
+    with on_host():
+        return to_tensor(data)
 
 
 def full(
@@ -87,8 +101,9 @@ def ones(shape: Integers, dtype: DTypeLike | None = None, name: str | None = Non
 def full_like(
     x: Tensor, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
 ) -> Tensor:
-    """Return one value in the shape of x and, by default, its type."""
-    return full(x.shape, fill_value, as_dtype(dtype, x.dtype))
+    """Return one value in the shape of x, on its device and, by default, of its type."""
+    with beside(x):
+        return full(x.shape, fill_value, as_dtype(dtype, x.dtype))
 
 
 def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:

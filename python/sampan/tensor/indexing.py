@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sampan import _engine
+from sampan.device.places import beside
 from sampan.framework.dtype import DType
 from sampan.tensor.arguments import op_error
 from sampan.tensor.creation import arange, as_tensor, to_tensor
@@ -25,9 +26,9 @@ def _parse(index: Any) -> list[Any]:
     items = []
     for item in index if isinstance(index, tuple) else (index,):
         if isinstance(item, list | tuple | range) and len(item) == 0:
-            item = arange(0)
+            item = as_tensor(np.arange(0))
         elif isinstance(item, list | tuple | range | bool | np.bool_ | np.ndarray):
-            item = to_tensor(item)
+            item = as_tensor(item)
         elif not (item is None or item is ... or isinstance(item, slice | _engine.TensorBase)):
             item = operator.index(item)
             if abs(item) > sys.maxsize:
@@ -58,7 +59,7 @@ def _slice(x: Tensor, axis: int, item: slice) -> Tensor:
 def _positions_in(mask: Tensor, x: Tensor, axis: int) -> list[Tensor]:
     if mask.shape != x.shape[axis : axis + mask.ndim]:
         raise op_error("index", f"the mask does not fit at axis {axis}", IndexError, x=x, mask=mask)
-    return [to_tensor(row) for row in np.nonzero(_engine.to_numpy(mask, True))]
+    return [as_tensor(row) for row in np.nonzero(_engine.to_numpy(mask, True))]
 
 
 def _apply_views(x: Tensor, items: list[Any]) -> tuple[Tensor, dict[int, Tensor]]:
@@ -111,7 +112,8 @@ def _pick(x: Tensor, items: list[Any]) -> Tensor:
     flat: Any = 0
     for axis, array in arrays.items():
         # The lookup checks the range and resolves negative positions.
-        flat = _engine.take(arange(x.shape[axis]), array, 0) + flat * x.shape[axis]
+        with beside(x):
+            flat = _engine.take(arange(x.shape[axis]), array, 0) + flat * x.shape[axis]
     return _engine.take(joined, flat, at)
 
 
@@ -125,7 +127,11 @@ def get_item(x: Tensor, index: Any) -> Tensor:
 
 def set_item(x: Tensor, index: Any, value: Any) -> None:
     """Do x[index] = value. Where an index repeats, the last value wins."""
-    items = _parse(index)
+    with beside(x):
+        _write(x, _parse(index), value)
+
+
+def _write(x: Tensor, items: list[Any], value: Any) -> None:
     is_number = isinstance(value, int | float)
     if not is_number:
         value = as_tensor(value) if _is_array(value) else to_tensor(value, x.dtype)

@@ -89,7 +89,7 @@ def set_value(x: Tensor, value: Any) -> None:
     source = (
         _engine.detach(value)
         if isinstance(value, _engine.TensorBase)
-        else to_tensor(value, x.dtype)
+        else to_tensor(value, x.dtype, x.place)
     )
     if source.shape != x.shape:
         raise op_error("set_value", "the shapes differ", tensor=x, value=source)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sampan import _engine
+from sampan.device.places import beside
 from sampan.framework.dtype import FLOATS, DType, DTypeLike, as_dtype
 from sampan.framework.random import draw_seed
 from sampan.tensor.arguments import Integers, Operand, integers, op_error
@@ -51,7 +52,8 @@ def normal(
         return _engine.multiply_add(randn(shape), std, mean)
     both = _engine.add(mean, std)
     sizes = both.shape if shape is None else both.broadcast_to(shape).shape
-    draws = randn(sizes, both.dtype if both.is_floating_point() else None)
+    with beside(both):
+        draws = randn(sizes, both.dtype if both.is_floating_point() else None)
     return _engine.multiply_add(draws, std, mean)
 
 

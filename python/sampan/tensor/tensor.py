@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from sampan import _engine
-from sampan.device import CPUPlace
+from sampan.device import moving
+from sampan.device.places import Place, beside, place_of
 from sampan.framework.dtype import BY_INDEX, FLOATS, DType, DTypeLike, as_dtype
 from sampan.tensor import creation, indexing, inplace, logic, manipulation, math, reduction
 from sampan.tensor.arguments import Operand, op_error
@@ -51,9 +52,9 @@ class Tensor(_engine.TensorBase):
         return BY_INDEX[_engine.dtype_index(self)]
 
     @property
-    def place(self) -> CPUPlace:
+    def place(self) -> Place:
         """The device that holds the elements."""
-        return CPUPlace()
+        return place_of(_engine.is_on_gpu(self))
 
     @property
     def T(self) -> Tensor:
@@ -66,7 +67,8 @@ class Tensor(_engine.TensorBase):
 
     def numel(self) -> Tensor:
         """Return the number of elements, as a tensor."""
-        return creation.to_tensor(self.size)
+        with beside(self):
+            return creation.to_tensor(self.size)
 
     def is_floating_point(self) -> bool:
         """Return whether the elements are floats."""
@@ -175,7 +177,8 @@ class Tensor(_engine.TensorBase):
         return format(self.item(), specification) if specification else str(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = _rebuild(type(self), self, self.dtype, self.stop_gradient)
+        with beside(self):
+            twin = memo[id(self)] = _rebuild(type(self), self, self.dtype, self.stop_gradient)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin  # type: ignore[return-value]
 
@@ -251,6 +254,10 @@ class Tensor(_engine.TensorBase):
 
     def __invert__(self) -> Tensor:
         return _engine.logical_not(_mask("~", self))
+
+    cpu = moving.cpu
+    cuda = moving.cuda
+    to = moving.to
 
     add_ = inplace.add_
     clip_ = inplace.clip_
@@ -348,7 +355,7 @@ def _as_operand(value: object) -> Tensor | float:
     if isinstance(value, np.floating):
         return float(value)
     if isinstance(value, np.ndarray | list | tuple):
-        return creation.to_tensor(value)
+        return creation.as_tensor(value)
     raise TypeError(f"expected a Tensor, an array or a number but got {type(value).__name__}")
 
 

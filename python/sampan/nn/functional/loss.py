@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from sampan import _engine
+from sampan.device.places import beside
 from sampan.nn.functional.activation import log_softmax
 from sampan.tensor.arguments import op_error, resolve_axis, widened
 from sampan.tensor.creation import arange, ones_like
@@ -146,7 +147,8 @@ def cross_entropy(
         losses, weights = _engine.cross_entropy(input, label, weight, ignore_index)
         if label_smoothing or not use_softmax:
             column = label if label.ndim == input.ndim else label.unsqueeze(-1)
-            targets = (column == arange(input.shape[-1])).astype(input.dtype)
+            with beside(input):
+                targets = (column == arange(input.shape[-1])).astype(input.dtype)
             targets = _smoothed(targets, label_smoothing) * (column != ignore_index)
             losses, mixed = _against_distributions(input, targets, weight, use_softmax)
             losses = losses.reshape(label.shape)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 from sampan import _engine
-from sampan.device import check_place
+from sampan.device.places import PlaceLike, claim, place_of
 from sampan.framework.dtype import FLOATS, DTypeLike, as_dtype
 from sampan.nn.initializer import Initializer
 from sampan.nn.layer.state import match_state
@@ -348,19 +348,36 @@ class Layer:
         """Make each parameter's gradient zeros, or else None."""
         _engine.clear_gradients(self.parameters(), set_to_zero)
 
-    def to(self, device: object = None, dtype: DTypeLike | None = None) -> Self:
-        """Convert the float parameters and buffers in place. Their gradients are dropped."""
-        check_place(device)
-        if dtype is None:
-            return self
-        wanted = as_dtype(dtype)
-        if wanted not in FLOATS:
+    def to(
+        self,
+        device: PlaceLike | None = None,
+        dtype: DTypeLike | None = None,
+        blocking: bool | None = None,
+    ) -> Self:
+        """Move the parameters and buffers, and convert those that are floats, in place.
+
+        Gradients and an optimizer's state follow to the device. A new type drops the gradients.
+        """
+        wanted = None if dtype is None else as_dtype(dtype)
+        if wanted is not None and wanted not in FLOATS:
             raise TypeError(f"a layer's parameters need a float type, not {wanted.name}")
+        place = None if device is None else place_of(claim(device))
+        # All are copied before any changes, so that running out of memory changes nothing.
+        copies = []
         for tensor in [*self.parameters(), *self.buffers()]:
-            if tensor.is_floating_point() and tensor.dtype is not wanted:
-                _engine.rebind(tensor, to_tensor(tensor, wanted, None, tensor.stop_gradient))
-        for layer in self.sublayers(include_self=True):
-            layer._dtype = wanted
+            kind = wanted if wanted is not None and tensor.is_floating_point() else tensor.dtype
+            if kind is not tensor.dtype or place not in (None, tensor.place):
+                twin = to_tensor(tensor, kind, place or tensor.place, tensor.stop_gradient)
+                if kind is tensor.dtype:
+                    twin.grad = tensor.grad
+                copies.append((tensor, twin))
+        for tensor, twin in copies:
+            _engine.rebind(tensor, twin)
+        if wanted is not None:
+            for layer in self.sublayers(include_self=True):
+                layer._dtype = wanted
+        if blocking:
+            _engine.synchronize()
         return self
 
     def astype(self, dtype: DTypeLike) -> Self:

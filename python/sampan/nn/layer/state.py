@@ -18,7 +18,9 @@ def match_state(
     """Return the given values that fit, as copies, and the network's keys that they leave unset."""
     if not isinstance(given, Mapping):
         raise TypeError(f"expected a state dict but got a {type(given).__name__}")
-    values = {key: to_tensor(given[key], own[key].dtype) for key in own if key in given}
+    values = {
+        key: to_tensor(given[key], own[key].dtype, own[key].place) for key in own if key in given
+    }
     absent = [key for key in own if key not in values]
     misshapen = {
         key: f"{key} is {value.shape} but the network's is {own[key].shape}"
