@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sampan import _engine
-from sampan.callbacks.callback import Callback
+from sampan.callbacks.callback import Callback, runs_ahead
 from sampan.callbacks.monitor import at_least
 from sampan.framework.dtype import DType
 from sampan.runtime import step
@@ -58,6 +58,7 @@ class WeightAveraging(Callback):
             return 1 / (self._count + 1)
         return max(1 - self.decay, 9 / (self._count + 10) if self.warmup else 0)
 
+    @runs_ahead
     def on_update(self, updates: int) -> None:
         if updates <= self.start or (updates - self.start) % self.every:
             return

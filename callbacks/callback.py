@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from sampan.hapi.model import Model
+
+Method = TypeVar("Method", bound=Callable[..., None])
 
 
 def values_of(logs: dict[str, Any]) -> dict[str, Any]:
@@ -16,6 +19,12 @@ def values_of(logs: dict[str, Any]) -> dict[str, Any]:
         return values
     parts = {f"loss_{i}": loss for i, loss in enumerate(losses)} if len(losses) > 1 else {}
     return {"loss": sum(losses), **parts, **values}
+
+
+def runs_ahead(on_update: Method) -> Method:
+    """Mark an `on_update` that need not wait for a GPU to confirm the update."""
+    vars(on_update)["runs_ahead"] = True
+    return on_update
 
 
 class Callback:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sampan.callbacks.callback import runs_ahead
 from sampan.callbacks.monitor import MonitoringCallback
 from sampan.optimizer import lr
 
@@ -49,6 +50,7 @@ class LRScheduler(MonitoringCallback):
             if not isinstance(scheduler, lr.ReduceOnPlateau):
                 scheduler.step()
 
+    @runs_ahead
     def on_update(self, updates: int) -> None:
         if self.by_step:
             self._advance()

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from sampan.callbacks import Callback
+from sampan.callbacks.callback import runs_ahead
 from sampan.nn import Layer
 
 if TYPE_CHECKING:
@@ -84,6 +85,7 @@ class FineTuning(Callback):
         self._set_body(epoch < self._head_epochs, self._body_rate)
         self._set_rate()
 
+    @runs_ahead
     def on_update(self, updates: int) -> None:
         self._set_rate()
 

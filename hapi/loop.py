@@ -5,7 +5,7 @@ import itertools
 import reprlib
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Self
 
 from sampan.callbacks import Callback
 from sampan.hapi.steps import Outcome
@@ -49,9 +49,11 @@ class Hooks:
             x for x in self.callbacks if any(Callback.wants_batch(x, hook, 0) for hook in hooks)
         ]
 
-    def call_for_update(self, updates: int) -> None:
-        """Call `on_update`."""
+    def call_for_update(self, updates: int, settle: Callable[[], None]) -> None:
+        """Call `on_update`. `settle` makes sure that the update has been made."""
         for callback in self._listening_to("on_update"):
+            if not getattr(callback.on_update, "runs_ahead", False):
+                settle()
             callback.on_update(updates)
 
     def call_for_batch(self, hook: str, step: int, tally: Tally, is_last: bool = False) -> None:
@@ -74,7 +76,11 @@ class Hooks:
 
 
 class Pass:
-    """Goes once through the batches. `phase` is "train", "eval" or "predict"."""
+    """Goes once through the batches. `phase` is "train", "eval" or "predict".
+
+    A step on a GPU may still be running while the next is recorded. If it fails, the next step or
+    read raises, and the end of the `with` block replaces that error with the step's own.
+    """
 
     def __init__(
         self, phase: str, batches: Iterable[Any], steps: int | None, tally: Tally, hooks: Hooks
@@ -82,6 +88,34 @@ class Pass:
         self.batches = iter(batches)
         self.data_seconds = 0.0
         self._phase, self._steps, self._tally, self._hooks = phase, steps, tally, hooks
+        # The step that may be running: how to wait for it, its number and its samples.
+        self._lagging: tuple[Callable[[], None], int, Any] | None = None
+        # Takes back what the host has done on the word of that step.
+        self.roll_back: Callable[[], None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.settle()
+
+    @property
+    def lags(self) -> bool:
+        return self._lagging is not None
+
+    def settle(self) -> None:
+        """Wait for the last step, and raise its error if it has failed."""
+        if self._lagging is None:
+            return
+        (wait, step, indices), roll_back = self._lagging, self.roll_back
+        self._lagging = self.roll_back = None
+        try:
+            wait()
+        except Exception as error:
+            if roll_back is not None:
+                roll_back()
+            error.add_note(self._describe(step, indices))
+            raise error from None
 
     def run(
         self,
@@ -99,11 +133,17 @@ class Pass:
             if batch is _END:
                 break
             hooks.call_for_batch(begin, step, tally)
+            indices = getattr(self.batches, "indices", None)
             try:
-                tally.add(run_batch(step, batch))
+                outcome = run_batch(step, batch)
+                self.settle()
+                if outcome.settle is not None:
+                    self._lagging = outcome.settle, step, indices
+                tally.add(outcome)
             except Exception as error:
-                error.add_note(self._describe(step))
+                error.add_note(self._describe(step, indices))
                 raise
+            del outcome
             if before_hooks is not None:
                 before_hooks()
             hooks.call_for_batch(end, step, tally, step + 1 == self._steps)
@@ -114,8 +154,7 @@ class Pass:
                 "drop_last, or an iterator that is used up"
             )
 
-    def _describe(self, step: int) -> str:
-        indices = getattr(self.batches, "indices", None)
+    def _describe(self, step: int, indices: Any) -> str:
         shown = reprlib.Repr()
         shown.maxlist = 256
         samples = "" if indices is None else f" It held the samples {shown.repr(indices)}."

@@ -470,9 +470,9 @@ class Model:
             for metric, attributes in zip(metrics, kept, strict=True):
                 vars(metric).update(attributes)
 
-    def _train(self, batch: Any, update: bool) -> Outcome:
+    def _train(self, batch: Any, update: bool, may_lag: bool = False) -> Outcome:
         is_custom = getattr(self.train_step, "__func__", None) is not Model.train_step
-        return self._steps.train(self.train_step, is_custom, batch, update)
+        return self._steps.train(self.train_step, is_custom, batch, update, may_lag)
 
     def _evaluate(
         self,
@@ -484,15 +484,16 @@ class Model:
     ) -> dict[str, Any]:
         def run_batch(step: int, batch: Any) -> Outcome:
             self._keep_mode("eval")
-            return self._steps.evaluate(self.eval_step, batch)
+            return self._steps.evaluate(self.eval_step, batch, may_lag=True)
 
         steps = count_batches(batches, limit)
         with self._own_metrics(), hooks.around("around_eval"), self._inside_pass():
             self._set_mode("eval")
             hooks.call("on_eval_begin", logs={"steps": steps, "metrics": hooks.params["metrics"]})
             tally = Tally(self._steps.measures)
-            for _ in Pass("eval", batches, steps, tally, hooks).run(run_batch, limit):
-                after_batch()
+            with Pass("eval", batches, steps, tally, hooks) as evaluation:
+                for _ in evaluation.run(run_batch, limit):
+                    after_batch()
             logs = tally.logs()
             before_end(logs)
             hooks.call("on_eval_end", logs=logs)

@@ -9,7 +9,7 @@ import math
 import signal
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 from sampan.callbacks import Callback, History
@@ -33,9 +33,13 @@ from sampan.hapi.snapshot import random_states, set_random_states
 from sampan.hapi.steps import Outcome
 from sampan.hapi.tally import Tally
 from sampan.nn import Layer
+from sampan.tensor.tensor import Tensor
 
 if TYPE_CHECKING:
     from sampan.hapi.model import Model
+
+# A GPU is waited for after this many points of the loss curve, if nobody has asked for logs.
+_MOST_UNREAD = 256
 
 
 @dataclasses.dataclass
@@ -92,11 +96,14 @@ class Run:
         self._steps = count_batches(schedule.batches, None)
         self._progress, self._stage = Progress(), _Stage()
         self._signals = HeldSignals()
+        self._pass: Pass | None = None
         self._row_start = time.monotonic()
         self._deadline = self._row_start + schedule.seconds
         self._is_wrapping_up = self._has_updated = False
         # A checkpoint from the middle of an epoch, until that epoch has begun again.
         self._resumed: dict[str, Any] | None = None
+        # Points of the loss curve: the count of updates, and each loss's sum and weight.
+        self._unread: list[tuple[int, list[tuple[Tensor, Tensor]]]] = []
         batches = schedule.num_iters or (self._steps or 0) * schedule.epochs
         self._history = History(batches // schedule.group)
 
@@ -209,7 +216,7 @@ class Run:
 
     def _begin_epoch(self) -> None:
         self._model._set_mode("train")
-        self._tally = Tally(self._model._steps.measures)
+        self._tally = Tally(self._model._steps.measures, self._settle)
         if self._resumed is None:
             self._stage.name, self._stage.sums, self._progress.step = "training", [], 0
         self._hooks.call("on_epoch_begin", self._progress.epoch)
@@ -225,13 +232,18 @@ class Run:
         if progress.step and not self._after_update():
             return False
         batches = self._position.start(progress.step)
-        self._pass = Pass("train", batches, self._steps, self._tally, self._hooks)
-        for _ in self._pass.run(self._train_batch, before_hooks=self._count_batch):
-            if not model._steps.has_waiting_gradients and not self._after_update():
-                return False
+        self._pass = training = Pass("train", batches, self._steps, self._tally, self._hooks)
+        try:
+            for _ in training.run(
+                self._train_batch, before_hooks=lambda: self._count_batch(training)
+            ):
+                if not model._steps.has_waiting_gradients and not self._after_update():
+                    return False
+        finally:
+            self._settle()
         if model._steps.has_waiting_gradients:
             model._steps.update()
-            self._count_update()
+            self._count_update(lags=False)
         return True
 
     def _train_batch(self, step: int, batch: Any) -> Outcome:
@@ -240,33 +252,66 @@ class Run:
             self._adopt()
         model._keep_mode("train")
         is_last = step + 1 == self._steps or self._progress.batches + 1 == schedule.num_iters
-        return model._train(batch, is_last or (step + 1) % schedule.group == 0)
+        return model._train(batch, is_last or (step + 1) % schedule.group == 0, may_lag=True)
 
     def _adopt(self) -> None:
         self._unfreezes = Layer._unfreezes
         self._model._steps.adopt()
 
-    def _count_batch(self) -> None:
+    def _count_batch(self, training: Pass) -> None:
         progress = self._progress
+        if training.lags:
+            training.roll_back = self._mark()
         progress.step += 1
         progress.batches += 1
-        progress.data_seconds += self._pass.data_seconds
+        progress.data_seconds += training.data_seconds
         if not self._model._steps.has_waiting_gradients:
-            self._count_update()
+            self._count_update(training.lags)
 
-    def _count_update(self) -> None:
+    def _count_update(self, lags: bool) -> None:
         stage, every = self._stage, self._schedule.eval_every
         updates = self._progress.updates = self._progress.updates + 1
         self._has_updated = True
         stage.rates = {name: each.get_lr() for name, each in self._model.optimizers.items()}
         stage.is_evaluation_due = every is not None and updates % every == 0
         if self._history._wants_point(updates):
-            sums = self._tally.sums()
-            before = stage.sums + [[0.0, 0.0]] * len(sums)
-            means = ((a[0] - b[0]) / (a[1] - b[1] or 1) for a, b in zip(sums, before, strict=False))
-            self._history._add_point(updates, sum(means))
-            stage.sums = sums
-        self._hooks.call_for_update(updates)
+            self._unread.append((updates, self._tally.sums()))
+            if not lags or len(self._unread) == _MOST_UNREAD:
+                self._settle()
+        self._hooks.call_for_update(updates, self._settle)
+
+    def _mark(self) -> Callable[[], None]:
+        """Return a way back to here, for the counters and the schedulers."""
+        moving: list[Any] = [self._progress]
+        schedulers = [each.scheduler for each in self._model.optimizers.values()]
+        for scheduler in schedulers:
+            if scheduler is not None:
+                moving.append(scheduler)
+                schedulers.extend(scheduler._inner().values())
+        kept = [(each, dict(vars(each))) for each in moving]
+
+        def roll_back() -> None:
+            for each, attributes in kept:
+                vars(each).update(attributes)
+
+        return roll_back
+
+    def _settle(self) -> None:
+        """Wait for the last step, and add the points of the curve that were left on the device."""
+        try:
+            if self._pass is not None:
+                self._pass.settle()
+        finally:
+            unread, self._unread = self._unread, []
+            for updates, sums in unread:
+                if updates <= self._progress.updates and self._history._wants_point(updates):
+                    self._add_point(updates, [[float(total), float(w)] for total, w in sums])
+
+    def _add_point(self, updates: int, sums: list[list[float]]) -> None:
+        before = self._stage.sums + [[0.0, 0.0]] * len(sums)
+        means = ((a[0] - b[0]) / (a[1] - b[1] or 1) for a, b in zip(sums, before, strict=False))
+        self._history._add_point(updates, sum(means))
+        self._stage.sums = sums
 
     def _after_update(self) -> bool:
         """Return whether to go on."""
@@ -373,6 +418,7 @@ class Run:
 
     def _state(self) -> dict[str, Any]:
         model = self._model
+        self._settle()
         model._keep_mode("train")
         return {
             "learner": self._learner.state(),

@@ -32,6 +32,8 @@ class Outcome:
     losses: list[Loss] = field(default_factory=list)
     # For each metric, the results of its `compute`, if the step has called it.
     measures: list[list[Any]] = field(default_factory=list)
+    # If a GPU is still at it: waits, and undoes the step and raises if it has failed.
+    settle: Callable[[], None] | None = None
 
 
 @dataclass
@@ -127,22 +129,24 @@ class Steps:
             outputs = self.network(*batch.args, **batch.kwargs)
         return Outcome(count_samples([*batch.args, *batch.kwargs.values()]), outputs)
 
-    def evaluate(self, step: Callable[[Any], Any], batch: Any) -> Outcome:
+    def evaluate(self, step: Callable[[Any], Any], batch: Any, may_lag: bool = False) -> Outcome:
         """Compute the losses and what the metrics need."""
         outcome, outer = Outcome(count_samples(batch)), self._work
         try:
             self._work = _Work(outcome)
-            with no_grad(), atomic_step():
+            scope = atomic_step(may_lag=may_lag)
+            with no_grad(), scope:
                 if (losses := step(batch)) is not None:
                     outcome.losses = as_losses(losses, outcome.samples)
         finally:
             self._work = outer
+        outcome.settle = scope.settle if scope.lags else None
         if not outcome.losses and not outcome.measures:
             raise RuntimeError("evaluation needs a loss or a metric; pass one to Model.prepare")
         return outcome
 
     def train(
-        self, step: Callable[[Any], Any], is_custom: bool, batch: Any, update: bool
+        self, step: Callable[[Any], Any], is_custom: bool, batch: Any, update: bool, may_lag: bool
     ) -> Outcome:
         """Add the batch's gradients to those that wait, and then update if asked to."""
         if not self.optimizers:
@@ -157,7 +161,8 @@ class Steps:
         try:
             self._work = work
             updates_last = not is_custom and len(self.optimizers) == 1
-            with enable_grad(), atomic_step(updates_last, lambda: self._names(batch)):
+            scope = atomic_step(updates_last, lambda: self._names(batch), may_lag)
+            with enable_grad(), scope:
                 losses = step(batch)
                 if losses is not None and (is_custom or not outcome.losses):
                     outcome.losses = as_losses(losses, outcome.samples)
@@ -172,6 +177,7 @@ class Steps:
         finally:
             self._work = None
             swap_weighted_mean.reset(token)
+        outcome.settle = scope.settle if scope.lags else None
         self._waiting = {} if update else work.parts or {}
         return outcome
 

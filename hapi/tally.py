@@ -1,5 +1,6 @@
 """The running losses and metrics of a pass. They stay on the device until someone looks."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sampan import _engine
@@ -14,7 +15,10 @@ from sampan.tensor.tensor import Tensor
 class Tally:
     """Each loss is a float64 sum and a weight, so that its mean does not depend on batch sizes."""
 
-    def __init__(self, measures: list[Measure]) -> None:
+    def __init__(
+        self, measures: list[Measure], before_read: Callable[[], None] = lambda: None
+    ) -> None:
+        self._before_read = before_read
         self.steps = 0
         self._measures = measures
         self._is_measured = False
@@ -49,12 +53,13 @@ class Tally:
         """Return the names that the losses so far have in logs."""
         return [name if isinstance(name, str) else f"loss_{name}" for name in self._losses]
 
-    def sums(self) -> list[list[float]]:
-        """Read the sum and the weight of each loss that is part of the total."""
-        return [[float(t), float(weight)] for t, weight, counts in self._losses.values() if counts]
+    def sums(self) -> list[tuple[Tensor, Tensor]]:
+        """Return the sum and the weight of each loss that is part of the total."""
+        return [(total, weight) for total, weight, counts in self._losses.values() if counts]
 
     def values(self, exact: bool = True) -> dict[str, Any]:
         """Read the losses and the metrics. Without `exact`, a costly metric may lag."""
+        self._before_read()
         values: dict[str, Any] = {}
         means = {name: float(t) / (float(w) or 1) for name, (t, w, _) in self._losses.items()}
         counted = [means[name] for name, (_, _, counts) in self._losses.items() if counts]

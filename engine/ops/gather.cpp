@@ -6,6 +6,10 @@
 namespace sampan {
 namespace {
 
+[[noreturn]] void refuse_index(std::int64_t index, std::size_t axis, Dim size) {
+  fail<IndexError>("index ", index, " is out of range for axis ", axis, " of size ", size);
+}
+
 /// Adds `values` into zeros at the positions of `index`. Attributes: the axis and its size.
 const Op& scatter_add_op = define({
     .name = "scatter_add",
@@ -22,6 +26,8 @@ const Op& scatter_add_op = define({
           });
         },
     .saves = {saved_input(1)},
+    .raise_fault = [](const std::vector<Layout>&, const Attributes& attributes,
+                      std::int64_t index) { refuse_index(index, attributes[0], attributes[1]); },
 });
 
 const Op& take_along_axis_op = define({
@@ -48,8 +54,7 @@ const Op& take_along_axis_op = define({
     .raise_fault =
         [](const std::vector<Layout>& inputs, const Attributes& attributes, std::int64_t index) {
           const std::size_t axis = resolve_axis(attributes[0], inputs[0].rank());
-          fail<IndexError>("index ", index, " is out of range for axis ", axis, " of size ",
-                           inputs[0].shape[axis]);
+          refuse_index(index, axis, inputs[0].shape[axis]);
         },
 });
 

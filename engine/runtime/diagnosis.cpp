@@ -62,9 +62,9 @@ std::string describe(const Journal::Entry& entry) {
   return words;
 }
 
-class Replay {
+class Rerun {
  public:
-  explicit Replay(const Journal& journal) : journal_(journal) {
+  explicit Rerun(const Journal& journal) : journal_(journal) {
     for (const Journal::Source& source : journal.sources()) {
       const bool is_data = source.storage && !source.is_constant;
       buffers_.push_back({.values = source.storage, .may_be_bad = is_data});
@@ -231,7 +231,7 @@ std::string find_first_bad_op(const Journal& journal, const Namer& name_of) {
   const OnDevice beside(device);
   std::string explanation;
   try {
-    Replay replay(journal);
+    Rerun replay(journal);
     explanation = replay.explain(replay.run(), name_of);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the step's own error still stands.
   }

@@ -65,6 +65,9 @@ void run_now(Device device, const Op& op, Tensors inputs, Tensors outputs,
   }
   const Allocator::Block scratch = runner.allocator().borrow_arena(kernel->scratch_bytes());
   const Arguments arguments{operands, inputs.size(), scratch.get(), runner.fault()};
+  if (device == Device::Gpu && (op.raise_fault != nullptr || op.is(kSkipsOnFault))) {
+    Recorder::of_this_thread().require_no_failed_launch();
+  }
   const bool is_timed = Profile::watches(thread);
   if (is_timed) runner.mark_time();
   kernel->run(arguments);
@@ -135,6 +138,7 @@ void to_host(const Tensor& tensor, void* values, FlushReason reason) {
   const std::byte* address = claim_to_read(source, reason);
   const std::int64_t bytes = source.layout().bytes();
   if (bytes >= kSlowBytes || source.device() == Device::Gpu) begin_slow_work();
+  if (source.device() == Device::Gpu) Recorder::of_this_thread().require_no_failed_launch();
   if (bytes > 0) backend(source.device()).download(values, address, bytes);
 }
 

@@ -46,7 +46,7 @@ void materialize(Storage& storage) {
 void throw_fault(const Node& node, const Fault& fault) {
   const std::vector<Layout> inputs = layouts_of(node.inputs);
   try {
-    if (node.op->raise_fault != nullptr) node.op->raise_fault(inputs, node.attributes, fault.value);
+    node.op->raise_fault(inputs, node.attributes, fault.value);
     fail<RuntimeError>("its kernel reported a fault");
   } catch (Error& error) {
     locate(error, node.op->name, node.op->inputs, inputs);

@@ -12,6 +12,7 @@ namespace sampan {
 
 class Plan;
 class Profile;
+struct Launch;
 
 struct Engine {
   std::mutex mutex;
@@ -20,6 +21,7 @@ struct Engine {
   Cache<Kernel> kernels{4096};
   Cache<Plan> plans{256};
   std::shared_ptr<const Plan> last_plan;
+  std::shared_ptr<Launch> unchecked_launch;
   /// Whether anything has run on the GPU.
   bool has_used_gpu = false;
   Counters counters;

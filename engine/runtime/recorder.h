@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/runtime/engine.h"
-#include "engine/runtime/journal.h"
+#include "engine/runtime/recording.h"
 
 namespace sampan {
 
@@ -14,7 +14,7 @@ namespace sampan {
 /// the engine lock.
 class Recorder {
  public:
-  Recorder();
+  Recorder() = default;
   ~Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -24,7 +24,7 @@ class Recorder {
   /// Flushes a full recording, and throws an error that is waiting. Returns whether an op on this
   /// device can be recorded: one on the CPU does not interrupt the GPU's recording.
   bool prepare_for_op(Device device);
-  [[nodiscard]] Device device() const { return device_; }
+  [[nodiscard]] Device device() const { return now_.device; }
   /// No operand may be in another recording.
   void record(const Op& op, Tensors inputs, Tensors outputs, const Attributes& attributes);
 
@@ -33,16 +33,16 @@ class Recorder {
   /// If it is only to read `wanted`, recipes stay recorded and are not stored.
   void flush(FlushReason reason, const Storage* wanted = nullptr);
 
+  /// As `flush`, but does not wait for a device that has a queue. Then it gives the launch, and
+  /// for as long as the caller holds one that has failed, `require_no_failed_launch` throws.
+  std::shared_ptr<Launch> launch();
+  /// Waits for the last launch. Call it before work that must not follow a failed one.
+  void require_no_failed_launch() const;
+
   /// That of the outermost atomic step, which gets each recording once it has run.
   std::weak_ptr<Journal> journal;
 
  private:
-  struct Held {
-    std::shared_ptr<Storage> storage;
-    /// Offsets in the graph count from here, so that a moving slice of a dataset keeps its plan.
-    std::int64_t origin_bytes = 0;
-  };
-
   /// A recorded op that outlives a flush.
   struct Call {
     const Op* op;
@@ -57,16 +57,15 @@ class Recorder {
   std::vector<Call> put_off_recipes(const Storage& wanted);
   void execute(const Storage* wanted);
   void report_times(const Plan& plan) const;
-  void keep_in_journal(Allocator::Block scalars, std::optional<std::size_t> failed);
   void blame_largest_result(Error& error) const;
+  void release_storages(bool has_run);
   void reset(bool has_run);
   void start_with(const std::vector<Call>& calls);
 
-  Device device_ = Device::Cpu;
-  Graph graph_;
-  std::vector<Held> held_;
-  std::vector<Site> sites_;
-  std::vector<std::byte> scalars_;
+  Recording now_;
+  /// While set, a flush leaves its launch here and does not wait.
+  std::shared_ptr<Launch>* launch_taker_ = nullptr;
+  std::weak_ptr<Launch> last_launch_;
   Key key_;
   std::thread::id thread_ = std::this_thread::get_id();
   std::exception_ptr waiting_error_;

@@ -66,6 +66,7 @@ void flush() {
 void flush_without_updates() {
   const auto lock = lock_engine();
   Backend& runner = backend(Recorder::of_this_thread().device());
+  check_launch();
   const Fault from_host{.raised = 1, .origin = std::numeric_limits<std::int64_t>::max()};
   runner.upload(reinterpret_cast<std::byte*>(runner.fault()), &from_host, sizeof(Fault));
   try {
@@ -108,19 +109,41 @@ Step::~Step() { abandon(); }
 
 bool Step::is_open() { return !open_steps().empty(); }
 
-void Step::finish() {
+void Step::finish(bool may_lag) {
   if (!is_open() || open_steps().back() != state_) {
     fail<RuntimeError>("steps must close in order, on their own thread");
   }
   if (journal_) journal_->is_closing = true;
   try {
-    if (state_->atomic || open_steps().size() == 1) flush();
+    if (may_lag && journal_ && open_steps().size() == 1) {
+      const auto lock = lock_engine();
+      launch_ = Recorder::of_this_thread().launch();
+      Recorder::of_this_thread().journal.reset();
+    } else if (state_->atomic || open_steps().size() == 1) {
+      flush();
+    }
   } catch (...) {
     abandon();
     throw;
   }
   open_steps().pop_back();
+  if (launch_) return;
   state_.reset();
+  journal_.reset();
+}
+
+void Step::settle() {
+  if (!launch_) return;
+  const std::shared_ptr<StepState> state = std::move(state_);
+  try {
+    const auto lock = lock_engine();
+    const std::shared_ptr<Launch> launch = std::move(launch_);
+    if (launch == engine().unchecked_launch) check_launch();
+    if (launch->fault) launch->recording.raise(*launch->fault, journal_.get());
+  } catch (...) {
+    undo(*state);
+    throw;
+  }
   journal_.reset();
 }
 

@@ -7,6 +7,7 @@
 
 namespace sampan {
 
+struct Launch;
 struct StepState;
 
 /// While a step is open, this thread's ops are recorded, and run together as a plan. Steps nest,
@@ -28,7 +29,13 @@ class Step {
   Step& operator=(const Step&) = delete;
 
   /// Runs what is left and closes the step. If that throws, the step is abandoned.
-  void finish();
+  /// With `may_lag`, an outermost atomic step on a GPU does not wait to learn whether it failed.
+  /// If it did, this thread's next flush or read throws, until `settle` has been called.
+  void finish(bool may_lag = false);
+  /// For a step that lags: waits for it, and if it has failed, undoes it and throws its error. No
+  /// step may be open.
+  void settle();
+  [[nodiscard]] bool lags() const { return launch_ != nullptr; }
   /// Closes the step after an error. What was recorded still runs, so tensors stay readable. On
   /// another thread it only closes the step, and undoes nothing.
   void abandon() noexcept;
@@ -47,6 +54,7 @@ class Step {
   /// Shared with the opening thread, since a garbage collector may destroy a step on any other.
   std::shared_ptr<StepState> state_;
   std::shared_ptr<Journal> journal_;
+  std::shared_ptr<Launch> launch_;
 };
 
 }  // namespace sampan

@@ -51,42 +51,56 @@ std::string name_among(const py::iterable& pairs, const Storage& storage) {
 // Python, and would leave a step open or a switch flipped.
 
 struct StepScope {
-  StepScope(bool atomic, bool updates_last) : atomic(atomic), updates_last(updates_last) {}
+  StepScope(bool atomic, bool updates_last, bool may_lag)
+      : atomic(atomic), updates_last(updates_last), may_lag(may_lag) {}
   StepScope(const StepScope&) = delete;
   StepScope& operator=(const StepScope&) = delete;
 
   void enter() { open.push_back(std::make_unique<Step>(atomic, updates_last)); }
+
   static void exit(py::handle self, py::handle /*type*/, py::handle error, py::handle /*trace*/) {
-    auto& open = self.cast<StepScope&>().open;
-    if (open.empty()) fail<RuntimeError>("the step is not open");
-    const std::unique_ptr<Step> step = std::move(open.back());
-    open.pop_back();
-    const auto diagnosed = [&](const std::string& message) {
-      const std::string cause = step->diagnose([&](const Storage& storage) {
-        return name_among(self.attr("_named_tensors")(), storage);
-      });
-      return cause.empty() ? message : message + '\n' + cause;
-    };
+    auto& scope = self.cast<StepScope&>();
+    if (scope.open.empty()) fail<RuntimeError>("the step is not open");
+    std::unique_ptr<Step> step = std::move(scope.open.back());
+    scope.open.pop_back();
     if (error.is_none()) {
-      try {
-        step->finish();
-      } catch (FloatingPointError& failure) {
-        FloatingPointError explained(diagnosed(failure.what()));
-        explained.settle(nullptr);
-        throw std::move(explained);
-      }
+      explaining(self, *step, [&] { step->finish(scope.may_lag); });
+      if (step->lags()) scope.lagging = std::move(step);
     } else if (py::isinstance(error, PyExc_FloatingPointError)) {
       step->abandon();
       const auto message = py::str(error).cast<std::string>();
-      if (const std::string longer = diagnosed(message); longer != message) {
+      if (const std::string longer = diagnosed(self, *step, message); longer != message) {
         error.attr("args") = py::make_tuple(longer);
       }
     }
   }
 
+  static void settle(py::handle self) {
+    const std::unique_ptr<Step> step = std::move(self.cast<StepScope&>().lagging);
+    if (step) explaining(self, *step, [&] { step->settle(); });
+  }
+
+  static std::string diagnosed(py::handle self, const Step& step, const std::string& message) {
+    const std::string cause = step.diagnose(
+        [&](const Storage& storage) { return name_among(self.attr("_named_tensors")(), storage); });
+    return cause.empty() ? message : message + '\n' + cause;
+  }
+
+  static void explaining(py::handle self, const Step& step, const std::function<void()>& action) {
+    try {
+      action();
+    } catch (FloatingPointError& failure) {
+      FloatingPointError explained(diagnosed(self, step, failure.what()));
+      explained.settle(nullptr);
+      throw std::move(explained);
+    }
+  }
+
   bool atomic;
   bool updates_last;
+  bool may_lag;
   std::vector<std::unique_ptr<Step>> open;
+  std::unique_ptr<Step> lagging;
 };
 
 struct SwitchScope {
@@ -129,7 +143,10 @@ void bind_runtime(py::module_& module) {
   Py_AtExit([] { const std::scoped_lock wait_for_kernel(engine().mutex); });
 
   py::class_<StepScope>(module, "StepScope")
-      .def(py::init<bool, bool>())
+      .def(py::init<bool, bool, bool>())
+      .def_property_readonly("lags",
+                             [](const StepScope& scope) { return scope.lagging != nullptr; })
+      .def("settle", &StepScope::settle)
       .def("__enter__", &StepScope::enter)
       .def("__exit__", &StepScope::exit);
   py::class_<SwitchScope>(module, "SwitchScope")

@@ -36,7 +36,7 @@ class step(_engine.StepScope):
     """
 
     def __init__(self) -> None:
-        super().__init__(False, True)
+        super().__init__(False, True, False)
 
 
 class atomic_step(_engine.StepScope):
@@ -47,14 +47,18 @@ class atomic_step(_engine.StepScope):
 
     A FloatingPointError from a check of the loss, gradients or weights gains a line that names the
     first bad op. If an input was bad already, `names()` is asked for pairs of a name and a tensor.
+
+    With `may_lag`, the block does not wait for a GPU. If it then `lags`, call `settle()` later, to
+    get its error and to undo it. After a failure, reads and further steps raise until then.
     """
 
     def __init__(
         self,
         updates_last: bool = True,
         names: Callable[[], Iterable[tuple[str, object]]] = tuple,
+        may_lag: bool = False,
     ) -> None:
-        super().__init__(True, updates_last)
+        super().__init__(True, updates_last, may_lag)
         self._named_tensors = names
 
 

@@ -96,7 +96,7 @@ def test_backward_after_a_bad_index_that_was_caught_raises_again():
     x = sampan.to_tensor([1.0, 2.0], stop_gradient=False)
     with pytest.raises(IndexError), sampan.step():
         picked = x[sampan.to_tensor([7])]
-    with pytest.raises((IndexError, RuntimeError), match="scatter_add"), sampan.step():
+    with pytest.raises(IndexError, match="scatter_add"), sampan.step():
         picked.sum().backward()
 
 

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "engine/ops/matmul.h"
+#include "engine/plan/ordering.h"
 #include "engine/plan/passes.h"
 #include "engine/plan/schedule.h"
 
@@ -120,6 +121,25 @@ TEST_F(Planning, AChainNeedsRoomForTwoValuesOrOneIfItIsElementwise) {
   };
   EXPECT_EQ(room_after("exp"), x.layout.bytes());
   EXPECT_EQ(room_after("matmul"), 2 * x.layout.bytes());
+}
+
+TEST_F(Planning, NodesWaitOnlyForThoseWhoseMemoryOrFlagTheyShare) {
+  const Operand left = call("matmul", {x, x});
+  const Operand right = call("matmul", {x, x});
+  const Operand both = call("matmul", {left, right}, Role::Output);
+  write(find_op("assign"), {row}, x);
+  call("cross_entropy", {both, row}, Role::Output);
+  write(find_op("update_parameters"), {}, buffer(Role::Input));
+  call("matmul", {row, row});
+  const std::vector<std::int64_t> scratch(graph.nodes.size(), 0);
+  const auto waits = [&](const Target& target) {
+    return predecessors_of(graph, assign_arena(graph, split_into_segments(graph), scratch, target),
+                           scratch);
+  };
+  std::vector<std::vector<std::size_t>> expected{{}, {}, {1, 0}, {1, 0}, {2}, {4}, {2}};
+  EXPECT_EQ(waits({}), expected) << "the last result takes the place of the first";
+  expected.back().clear();
+  EXPECT_EQ(waits({.unshared_bytes = 64}), expected);
 }
 
 /// Runs a plan in name only: each byte of the arena holds the number of its last writer.
