@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sampan import _engine
+from sampan.device.places import beside
 from sampan.framework.dtype import DType
 from sampan.hapi.batches import as_list
 from sampan.hapi.objective import RESERVED, Loss, Measure, names_of
@@ -47,7 +48,8 @@ class Tally:
     def _start(self, loss: Loss) -> tuple[Tensor, Tensor, bool]:
         if loss.name != "loss" and loss.name in (*RESERVED, *names_of(self._measures)):
             raise ValueError(f"a loss needs a name of its own, but {loss.name!r} is taken")
-        return zeros([], DType.float64), zeros([], DType.float64), loss.counts
+        with beside(loss.value):
+            return zeros([], DType.float64), zeros([], DType.float64), loss.counts
 
     def loss_names(self) -> list[str]:
         """Return the names that the losses so far have in logs."""
