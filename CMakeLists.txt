@@ -55,6 +55,8 @@ if(SAMPAN_DEVELOPER)
   # Test bodies gain nothing from optimisation, and take several times longer to compile with it.
   target_compile_options(engine_tests PRIVATE -O1)
 
+  include(cmake/stand_in.cmake)
+
   foreach(program convolutions peaks)
     add_executable(${program} benchmarks/${program}.cpp)
     target_link_libraries(${program} PRIVATE sampan_engine)

@@ -1,0 +1,16 @@
+// The host's version of engine/cuda/kernels/intrinsics.cuh.
+
+namespace sampan::cuda {
+
+inline float widen(Half value) { return __builtin_bit_cast(_Float16, value); }
+
+inline Half round_to_half(float value) { return __builtin_bit_cast(Half, _Float16(value)); }
+inline Half round_to_half(double value) { return __builtin_bit_cast(Half, _Float16(value)); }
+
+inline BFloat round_to_bfloat(float value) {
+  if (value != value) return {0x7FFF};
+  const unsigned bits = __float_as_uint(value);
+  return {static_cast<unsigned short>((bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
+}
+
+}  // namespace sampan::cuda
