@@ -169,11 +169,12 @@ inline bool is_last_block(unsigned* counter, unsigned blocks) {
   return is_last;
 }
 
-/// Raises the fault flag, unless it is up already.
-inline void report_fault(const FaultSlot& fault, Index value) {
-  if (atomicExch(reinterpret_cast<unsigned long long*>(fault.words), 1ULL) != 0) return;
+/// Raises the fault flag, unless it is up already. Returns whether this call raised it.
+inline bool report_fault(const FaultSlot& fault, Index value) {
+  if (atomicExch(reinterpret_cast<unsigned long long*>(fault.words), 1ULL) != 0) return false;
   fault.words[1] = fault.origin;
   fault.words[2] = value;
+  return true;
 }
 
 }  // namespace sampan::cuda
