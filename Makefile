@@ -19,7 +19,7 @@ NINJA = $(BIN)/ninja -j $(JOBS) $(NINJA_ARGS)
 
 .NOTPARALLEL:
 .PHONY: build setup demo wheel bench clean format lint lint-format lint-python tidy tidy-all \
-	test test-engine test-python test-slow test-sanitize test-python-slow
+	test test-engine test-python test-slow test-sanitize test-sanitize-kernels test-python-slow
 
 build: setup build/dev/.configured
 	@$(NINJA) -C build/dev
@@ -68,13 +68,21 @@ test-engine: build
 test-python: build
 	$(BIN)/pytest $(ARGS)
 
-test-slow: tidy-all test-sanitize test-python-slow
+test-slow: tidy-all test-sanitize test-sanitize-kernels test-python-slow
 
 # An allocation that cannot be met must fail as it does without ASan, since tests provoke one.
 test-sanitize: build/sanitize/.configured
 	$(NINJA) -C build/sanitize engine_tests
 	ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 		build/sanitize/engine_tests --gtest_brief=1
+
+# The CUDA kernels, on the stand-in. Only it is built with ASan, which Python must therefore preload.
+test-sanitize-kernels: build build/sanitize/.configured
+	$(NINJA) -C build/sanitize cuda_stand_in
+	lib=$$($(BIN)/python tools/environments.py toolchain)/lib && \
+	LD_PRELOAD="$$lib/libasan.so $$lib/libstdc++.so" SAMPAN_CUDA_PATH=$(CURDIR)/build/sanitize/stand_in \
+	ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0 \
+		$(BIN)/pytest --capture=sys -m slow tests/cuda/test_op_table.py $(ARGS)
 
 test-python-slow: build
 	torch=$$($(BIN)/python tools/environments.py torch) && \

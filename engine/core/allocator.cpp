@@ -8,9 +8,13 @@
 #include "engine/core/error.h"
 #include "engine/core/shape.h"
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#endif
+// Null unless AddressSanitizer is linked in or preloaded.
+extern "C" {
+[[gnu::weak, gnu::visibility("default")]] void __asan_poison_memory_region(const volatile void*,
+                                                                           std::size_t);
+[[gnu::weak, gnu::visibility("default")]] void __asan_unpoison_memory_region(const volatile void*,
+                                                                             std::size_t);
+}
 
 namespace sampan {
 namespace {
@@ -25,12 +29,10 @@ std::int64_t size_class(std::int64_t bytes) {
 }
 
 /// Lets AddressSanitizer see overruns and stale pointers inside blocks that we keep.
-void mark_usable([[maybe_unused]] std::byte* data, [[maybe_unused]] std::int64_t usable,
-                 [[maybe_unused]] std::int64_t bytes) {
-#ifdef __SANITIZE_ADDRESS__
-  ASAN_POISON_MEMORY_REGION(data, bytes);
-  ASAN_UNPOISON_MEMORY_REGION(data, usable);
-#endif
+void mark_usable(std::byte* data, std::int64_t usable, std::int64_t bytes) {
+  if (__asan_poison_memory_region == nullptr) return;
+  __asan_poison_memory_region(data, bytes);
+  __asan_unpoison_memory_region(data, usable);
 }
 
 std::string in_mebibytes(std::int64_t bytes) {

@@ -121,7 +121,8 @@ nvrtcResult give(const std::string& text, char* to) {
 }  // namespace
 
 std::string library_for(const std::string& code) {
-  std::string source = own_file("module.h") + own_file("built_ins.cuh") + code;
+  std::string source =
+      own_file("module.h") + own_file("built_ins.cuh") + code.substr(code.find(kEndOfProgram) + 1);
   if (const std::size_t mark = source.find(kIntrinsicsMark); mark != std::string::npos) {
     source.insert(mark, own_file("intrinsics.cuh"));
   }
@@ -148,7 +149,7 @@ using namespace stand_in;
 /// One that no release has, since the engine's cache of machine code is named after it.
 nvrtcResult nvrtcVersion(int* major, int* minor) {
   *major = 13;
-  *minor = 99;
+  *minor = 100;
   return NVRTC_SUCCESS;
 }
 
@@ -168,11 +169,12 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
   return NVRTC_SUCCESS;
 }
 
-nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int /*count*/,
-                                const char* const* /*options*/) {
+nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* options) {
   try {
-    program->code = paste_includes("kernel.cu", program->source, program->headers);
-    library_for(program->code);
+    for (int i = 0; i < count; ++i) program->code.append(options[i]) += ' ';
+    program->code += '\n' + program->source + kEndOfProgram +
+                     paste_includes("kernel.cu", program->source, program->headers);
+    if (!is_rehearsing) library_for(program->code);
   } catch (const std::exception& error) {
     program->log = error.what();
     return NVRTC_ERROR_COMPILATION;

@@ -88,6 +88,9 @@ extern "C" long stand_in_count(const char* name) {
   return counts()[name];
 }
 
+/// For tests that want only the kernels' sources: from now on nothing is computed.
+extern "C" void stand_in_rehearse() { is_rehearsing = true; }
+
 CUresult cuGetErrorString(CUresult /*status*/, const char** meaning) {
   *meaning = last_error.c_str();
   return CUDA_SUCCESS;

@@ -2,6 +2,7 @@
 
 // What the parts of the stand-in's driver share. One lock guards all of it.
 
+#include <atomic>
 #include <mutex>
 #include <random>
 #include <stdexcept>
@@ -32,6 +33,11 @@ void count(const char* name);
 /// Picks the orders that a GPU leaves open. They are the same in every run.
 std::minstd_rand& chance();
 
+/// See `stand_in_rehearse`.
+inline std::atomic<bool> is_rehearsing = false;
+
+/// As `enqueue`, for work that a rehearsal does too.
+void schedule(CUstream stream, std::function<void()> work);
 /// Fails a call that this thread may not make while it captures.
 void forbid_under_capture();
 bool is_capturing(CUstream stream);
@@ -47,7 +53,9 @@ struct DeviceAccess {
   DeviceAccess& operator=(const DeviceAccess&) = delete;
 };
 
-/// The shared library that is made from what `nvrtcGetCUBIN` gave.
+/// What `nvrtcGetCUBIN` gives starts with a line of options and the source, and then this.
+inline constexpr char kEndOfProgram = '\f';
+/// The shared library that is made from the rest.
 std::string library_for(const std::string& code);
 
 }  // namespace stand_in

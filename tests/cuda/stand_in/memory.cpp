@@ -14,17 +14,24 @@ namespace stand_in {
 namespace {
 
 constexpr std::size_t kAddressSpace = std::size_t{64} << 30;
-/// Allocations start at multiples of this, and at least one lies between them.
-constexpr std::size_t kPage = 64 << 10;
+/// Allocations start at multiples of this, and are at least so far apart.
+constexpr std::size_t kGap = 512;
 /// NaN in every float type.
 constexpr int kPoison = 0xFF;
 
 /// Sizes by address.
 using Blocks = std::map<const std::byte*, std::size_t>;
 
+std::byte* reserve_addresses() {
+  void* base =
+      mmap(nullptr, kAddressSpace, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  // Every wait changes the protection of every page.
+  madvise(base, kAddressSpace, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(base);
+}
+
 struct Memory {
-  std::byte* base = static_cast<std::byte*>(
-      mmap(nullptr, kAddressSpace, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  std::byte* base = reserve_addresses();
   std::size_t capacity = std::size_t{4} << 30;
   std::size_t used = 0;
   int accesses = 0;
@@ -49,31 +56,35 @@ bool holds(const Blocks& blocks, const void* address, std::size_t bytes) {
   return bytes <= size && static_cast<std::size_t>(start - first) <= size - bytes;
 }
 
-std::size_t footprint(std::size_t bytes) { return (bytes + 2 * kPage - 1) / kPage * kPage; }
+std::size_t footprint(std::size_t bytes) { return (bytes + 2 * kGap - 1) / kGap * kGap; }
+
+void poison(std::byte* data, std::size_t bytes) {
+  ASAN_UNPOISON_MEMORY_REGION(data, bytes);
+  const DeviceAccess access;
+  if (!is_rehearsing) std::memset(data, kPoison, bytes);
+}
 
 std::byte* allocate(std::size_t bytes) {
   Memory& all = memory();
   require(bytes > 0, "an allocation cannot be empty");
   require(bytes <= all.capacity && all.used <= all.capacity - bytes, "out of memory",
           CUDA_ERROR_OUT_OF_MEMORY);
-  std::size_t offset = kPage;
+  std::size_t offset = kGap;
   for (const auto& [start, size] : all.device) {
     if (all.base + offset + footprint(bytes) <= start) break;
     offset = start - all.base + footprint(size);
   }
   require(offset + footprint(bytes) <= kAddressSpace, "out of memory", CUDA_ERROR_OUT_OF_MEMORY);
   std::byte* data = all.base + offset;
-  ASAN_POISON_MEMORY_REGION(data - kPage, kPage + footprint(bytes));
-  ASAN_UNPOISON_MEMORY_REGION(data, bytes);
-  const DeviceAccess access;
-  std::memset(data, kPoison, bytes);
+  ASAN_POISON_MEMORY_REGION(data - kGap, kGap + footprint(bytes));
+  poison(data, bytes);
   all.device[data] = bytes;
   all.used += bytes;
   return data;
 }
 
 void copy_later(CUstream stream, void* to, const void* from, std::size_t bytes) {
-  enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  schedule(stream, [=] { std::memcpy(to, from, bytes); });
 }
 
 /// Memory that is not pinned is copied before the call returns, so a graph could not repeat it.
@@ -137,7 +148,7 @@ CUresult cuMemFree(CUdeviceptr address) {
     const auto block = memory().device.extract(pointer(address));
     require(!block.empty(), "no allocation starts at this address");
     memory().used -= block.mapped();
-    madvise(pointer(address), block.mapped(), MADV_DONTNEED);
+    poison(pointer(address), block.mapped());
     ASAN_POISON_MEMORY_REGION(pointer(address), block.mapped());
   });
 }
@@ -176,7 +187,7 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute which, CUdevicep
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes, CUstream stream) {
   return call([&] {
     require_device_range(pointer(to), bytes);
-    if (bytes > 0) enqueue(stream, [=] { std::memset(pointer(to), value, bytes); });
+    if (bytes > 0) schedule(stream, [=] { std::memset(pointer(to), value, bytes); });
   });
 }
 
@@ -195,7 +206,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t bytes, 
     count("uploads");
     require_device_range(pointer(to), bytes);
     if (!is_pageable(from, bytes, stream)) return copy_later(stream, pointer(to), from, bytes);
-    enqueue(stream, [to, staged = std::string(static_cast<const char*>(from), bytes)] {
+    schedule(stream, [to, staged = std::string(static_cast<const char*>(from), bytes)] {
       std::memcpy(pointer(to), staged.data(), staged.size());
     });
   });

@@ -131,16 +131,28 @@ void run_graph(const CUgraph_st& graph) {
 
 }  // namespace
 
-void enqueue(CUstream handle, std::function<void()> work) {
-  const auto held = lock();
+void schedule(CUstream handle, std::function<void()> work) {
   CUstream_st& stream = find(handle);
-  if (!stream.capture) return stream.pending.push_back(std::move(work));
+  if (!stream.capture) {
+    stream.pending.push_back(std::move(work));
+#ifdef __SANITIZE_ADDRESS__
+    // The engine's allocator fences a block off when it is freed, which may be before its last use.
+    run_until(stream, stream.end());
+#endif
+    return;
+  }
   auto& [mode, thread, graph, frontier, is_invalidated] = *stream.capture;
   require(!is_invalidated, "the capture has failed", CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   const std::size_t index = graph->nodes.size();
   for (CUgraphNode earlier : frontier) earlier->successors.push_back(index);
   graph->nodes.push_back({std::move(work), index, frontier.size()});
   frontier = {&graph->nodes.back()};
+}
+
+void enqueue(CUstream stream, std::function<void()> work) {
+  const auto held = lock();
+  if (is_rehearsing) work = [] {};
+  schedule(stream, std::move(work));
 }
 
 void forbid_under_capture() {
@@ -188,7 +200,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     require(flags == CU_EVENT_WAIT_DEFAULT, "the flags must be zero");
     find_uncaptured(stream);
     if (event->is_complete()) return;
-    enqueue(stream, [mark = *event] { run_until(*mark.stream, mark.position); });
+    schedule(stream, [mark = *event] { run_until(*mark.stream, mark.position); });
   });
 }
 
@@ -204,7 +216,7 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
   return call([&] {
     CUstream_st& stream = find_uncaptured(handle);
     const auto time = std::make_shared<CUevent_st::Time>();
-    enqueue(handle, [time] { *time = std::chrono::steady_clock::now(); });
+    schedule(handle, [time] { *time = std::chrono::steady_clock::now(); });
     *event = {event->is_timed, &stream, stream.end(), time};
   });
 }
@@ -308,7 +320,7 @@ CUresult cuGraphExecDestroy(CUgraphExec ready) {
 CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
   return call([&] {
     find_uncaptured(stream);
-    enqueue(stream, [graph = ready->graph] { run_graph(*graph); });
+    schedule(stream, [graph = ready->graph] { run_graph(*graph); });
     count("graph_launches");
   });
 }
