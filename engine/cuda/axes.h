@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "engine/core/layout.h"
@@ -26,14 +27,20 @@ bool has_aligned_rows(const MergedAxes& axes, std::size_t operand, Dim width);
 /// Whether the operand's elements come in aligned groups of `width` neighbours, if its first does.
 bool has_vectors(const MergedAxes& axes, std::size_t operand, Dim width);
 
+/// With a `width`, the innermost axis counts vectors.
 template <int Operands>
-Walk<Operands> make_walk(const MergedAxes& axes) {
+Walk<Operands> make_walk(MergedAxes axes, Dim width = 1) {
   static_assert(Walk<Operands>::kMostAxes == kMaxRank);
+  axes[0].size /= width;
+  for (Index& stride : axes[0].strides) stride *= width;
   Walk<Operands> walk{.axes = {}, .rank = 0, .count = 1};
+  std::array<Index, Operands> passes{};
   for (const auto& [size, strides] : axes) {
     auto& axis = walk.axes[walk.rank++];
     axis.extent = Extent::of(size);
-    std::copy_n(strides.begin(), Operands, axis.strides.of);
+    for (int i = 0; i < Operands; ++i) {
+      axis.strides.of[i] = strides[i] - std::exchange(passes[i], strides[i] * size);
+    }
     walk.count *= size;
   }
   return walk;

@@ -34,6 +34,7 @@ struct Walk {
   };
   struct Axis {
     Extent extent;
+    /// Less a whole pass along the axis within, which spares `at` the remainders.
     Offsets strides;
   };
 
@@ -43,14 +44,18 @@ struct Walk {
 
   [[nodiscard]] constexpr Offsets at(Index position) const {
     Offsets offsets{};
-    for (int axis = 0;; ++axis) {
-      const bool is_last = axis + 1 == rank;
-      const Index rest = is_last ? 0 : axes[axis].extent.divide(position);
-      const Index coordinate = position - rest * axes[axis].extent.size;
-      for (int i = 0; i < Operands; ++i) offsets.of[i] += coordinate * axes[axis].strides.of[i];
-      if (is_last) return offsets;
-      position = rest;
+    const auto advance = [&](const Axis& axis, Index steps) {
+      for (int i = 0; i < Operands; ++i) offsets.of[i] += steps * axis.strides.of[i];
+    };
+    advance(axes[0], position);
+#ifdef __CUDACC__
+#pragma unroll 1
+#endif
+    for (int axis = 1; axis < rank; ++axis) {
+      position = axes[axis - 1].extent.divide(position);
+      advance(axes[axis], position);
     }
+    return offsets;
   }
 };
 
