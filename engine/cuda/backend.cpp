@@ -129,7 +129,11 @@ class CudaBackend : public Backend {
 
   /// First, because it starts the context.
   Allocator allocator_{std::make_unique<DeviceMemory>()};
-  Target target_{.has_image_stages = false, .alignment = 256, .unshared_bytes = 256 << 10};
+  Target target_{.has_image_stages = false,
+                 .has_norm_stages = true,
+                 .recomputes_from_bytes = context().properties.memory_bytes / 2,
+                 .alignment = 256,
+                 .unshared_bytes = 256 << 10};
   StreamQueue queue_;
   Uploader uploader_;
   Constants constants_;

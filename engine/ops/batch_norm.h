@@ -13,6 +13,14 @@ namespace sampan {
 ///         -> input's gradient, weight's, bias's, [the gradient before the activation]
 ///
 /// The second is a map, as convolution.h has it. These are the attributes of the last two.
+///
+/// Where a target `has_norm_stages`, fusion may also add:
+/// - to the first, the body, attributes and operands of a `fused_elementwise` node over the
+///   channels, which runs afterwards;
+/// - to the second, a map for the residual, and a result with a byte for each `kVectorBytes` of the
+///   output, whose bits say where the activation was open;
+/// - to the third, those bytes in the output's place, and a last input to add to the gradient. With
+///   that input there is always a fourth result.
 struct BatchNormOptions {
   Activation activation = Activation::None;
   /// The gradient finds where the activation was open by mapping its input again. It then takes

@@ -18,7 +18,8 @@ struct PoolingOptions {
   /// For the gradients: the height and width of their result.
   Pair extent{0, 0};
   /// From fusion, for max_pool2d: as for a convolution, with the map's three inputs after the
-  /// image. Fusion also drops the second result when nobody reads it.
+  /// image. Fusion also drops the second result when nobody reads it. Where a target
+  /// `has_norm_stages`, it may make it uint8: `row * 16 + column` within the unpadded window.
   std::int64_t maps_input = 0;
   Activation input_activation = Activation::None;
 };

@@ -22,6 +22,21 @@ bool Dataflow::stay_unchanged(const std::vector<Operand>& operands, std::size_t 
   });
 }
 
+bool writes_what_is_used(const Node& writer, const Node& user) {
+  bool found = false;
+  for (const Operand& output : writer.outputs) {
+    for_each_operand(user, [&](const Operand& used) { found |= used.buffer == output.buffer; });
+  }
+  return found;
+}
+
+const Node* producer(const Graph& graph, const Dataflow& flow, const Operand& value,
+                     std::string_view op, std::size_t result) {
+  if (!flow.is_written_once(value.buffer)) return nullptr;
+  const Node& node = graph.nodes[flow.writers(value.buffer)[0]];
+  return is(node, op) && node.outputs[result].same_elements(value) ? &node : nullptr;
+}
+
 Operand add_temporary(Graph& graph, const Layout& layout) {
   graph.buffers.push_back({Buffer::Role::Temporary, layout.bytes()});
   return {graph.buffers.size() - 1, layout.compact(layout.dtype)};

@@ -14,6 +14,9 @@ inline bool alike(const Layout& left, const Layout& right) {
   return left.dtype == right.dtype && left.shape == right.shape && left.same_strides(right);
 }
 
+/// Whether `writer` writes a buffer that `user` reads or writes.
+bool writes_what_is_used(const Node& writer, const Node& user);
+
 /// Which nodes read and write each buffer, by their positions when this was made.
 class Dataflow {
  public:
@@ -53,6 +56,11 @@ class Dataflow {
 
   std::vector<Uses> uses_;
 };
+
+/// The node that alone wrote exactly this operand, as its result number `result`, if it has this
+/// op.
+const Node* producer(const Graph& graph, const Dataflow& flow, const Operand& value,
+                     std::string_view op, std::size_t result);
 
 /// Adds a temporary buffer that holds just a dense value like this one.
 Operand add_temporary(Graph& graph, const Layout& layout);

@@ -77,7 +77,77 @@ Node fuse(const Run& run, const IsNeeded& is_needed) {
   return fused;
 }
 
+/// Keeps as outputs what the rest of the graph, or the outside, can see.
+Node fuse_within(const Graph& graph, const Dataflow& flow, const Run& run) {
+  return fuse(run, [&](std::size_t buffer) {
+    int reads_inside = 0;
+    for (const Node& member : run) {
+      for (const Operand& input : member.inputs) reads_inside += input.buffer == buffer ? 1 : 0;
+    }
+    return graph.buffers[buffer].role != Buffer::Role::Temporary ||
+           std::ssize(flow.readers(buffer)) > reads_inside;
+  });
+}
+
+/// Whether batch norm could have recorded this node, and the thread that found a channel's
+/// statistics can run it for that channel.
+bool is_channel_arithmetic(const Node& node, const Node& statistics) {
+  constexpr std::array<std::string_view, 6> kOps{"add",  "multiply", "rsqrt",
+                                                 "lerp", "copy",     "assign"};
+  if (std::ranges::find(kOps, node.op->name) == kOps.end()) return false;
+  const Layout& variance = statistics.outputs.back().layout;
+  bool fits = node.outputs[0].layout.shape == variance.shape &&
+              node.outputs[0].buffer != statistics.inputs[0].buffer;
+  for_each_operand(node, [&](const Operand& operand) {
+    fits = fits && operand.layout.dtype == variance.dtype;
+    for (const Operand& result : statistics.outputs) {
+      fits = fits && (operand.buffer != result.buffer || operand.same_elements(result));
+    }
+  });
+  return fits;
+}
+
+/// Brings that arithmetic right behind the statistics, past the map that is recorded amid it.
+Run gather_arithmetic(std::vector<Node>& nodes, std::size_t statistics) {
+  Run run;
+  for (std::size_t at = statistics + 1; at < nodes.size(); ++at) {
+    const Node& node = nodes[at];
+    Node& next = nodes[statistics + 1 + run.size()];
+    const bool is_behind_map = &next != &node;
+    if (!is_behind_map && is(node, "batch_norm")) continue;
+    if (!is_channel_arithmetic(node, nodes[statistics]) || (!run.empty() && !can_join(run, node)) ||
+        (is_behind_map && (writes_what_is_used(node, next) || writes_what_is_used(next, node)))) {
+      break;
+    }
+    run.push_back(node);
+    if (is_behind_map) std::swap(next, nodes[at]);
+  }
+  return run;
+}
+
 }  // namespace
+
+void fuse_into_statistics(Graph& graph) {
+  // Only its counts are used, which stay right as nodes move.
+  const Dataflow flow(graph);
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    Node& node = graph.nodes[i];
+    if (is(node, "conv2d") && node.outputs.size() > 1) gather_arithmetic(graph.nodes, i);
+    if (!is(node, "batch_statistics")) continue;
+    const Run run = gather_arithmetic(graph.nodes, i);
+    if (run.empty()) continue;
+    const Node fused = fuse_within(graph, flow, run);
+    node.inputs.insert(node.inputs.end(), fused.inputs.begin(), fused.inputs.end());
+    node.outputs.insert(node.outputs.end(), fused.outputs.begin(), fused.outputs.end());
+    node.attributes = fused.attributes;
+    node.body = fused.body;
+    node.members = fused.members;
+    node.members.insert(node.members.begin(), node.origin);
+    for (std::size_t member = 1; member <= run.size(); ++member)
+      graph.nodes[i + member].outputs.clear();
+  }
+  remove_dead_nodes(graph);
+}
 
 void fuse_elementwise(Graph& graph) {
   const Dataflow flow(graph);
@@ -94,15 +164,7 @@ void fuse_elementwise(Graph& graph) {
   for (Node& node : graph.nodes) {
     const auto found = runs.find(node.origin);
     if (found == runs.end() || found->second.size() < 2) continue;
-    const Run& run = found->second;
-    node = fuse(run, [&](std::size_t buffer) {
-      int reads_inside = 0;
-      for (const Node& member : run) {
-        for (const Operand& input : member.inputs) reads_inside += input.buffer == buffer ? 1 : 0;
-      }
-      return graph.buffers[buffer].role != Buffer::Role::Temporary ||
-             std::ssize(flow.readers(buffer)) > reads_inside;
-    });
+    node = fuse_within(graph, flow, found->second);
   }
   std::erase_if(graph.nodes, [](const Node& node) { return node.body && node.outputs.empty(); });
 }

@@ -106,7 +106,10 @@ class Patterns {
     const bool has_stages = takes_stages(node.outputs[0]);
     if (options.has_statistics != 0) return false;
     if (is(later, "batch_statistics")) {
-      if (!has_stages || !later.inputs[0].same_elements(node.outputs[0])) return false;
+      if (!(has_stages || target_.has_stages_for(node)) ||
+          !later.inputs[0].same_elements(node.outputs[0])) {
+        return false;
+      }
       node.outputs.insert(node.outputs.end(), later.outputs.begin(), later.outputs.end());
       options.has_statistics = 1;
       return true;
@@ -131,8 +134,9 @@ class Patterns {
   bool batch_norm(Node& node, BatchNormOptions& options, const Node& later) const {
     if (options.activation != Activation::None) return false;
     options.activation = activation(node, later);
+    const bool can_add = target_.has_norm_stages || keeps_all_bits(node.outputs[0]);
     return options.activation != Activation::None ||
-           (node.inputs.size() == 4 && keeps_all_bits(node.outputs[0]) && take_image(node, later));
+           (node.inputs.size() == 4 && can_add && take_image(node, later));
   }
 
   /// The masked gradient stays a result, since a residual branch or a product reads it too.

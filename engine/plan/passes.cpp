@@ -27,8 +27,13 @@ void optimize(Graph& graph, const Target& target) {
   mask_before_unpooling(graph);
   drop_unread_positions(graph);
   fuse_patterns(graph, target);
+  if (target.has_norm_stages) fuse_into_statistics(graph);
   inline_maps(graph, target);
-  recompute_large_maps(graph);
+  recompute_large_maps(graph, target);
+  if (target.has_norm_stages) {
+    add_norm_stages(graph);
+    narrow_positions(graph);
+  }
   fuse_elementwise(graph);
 }
 

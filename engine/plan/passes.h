@@ -27,7 +27,17 @@ void fuse_patterns(Graph& graph, const Target& target);
 void inline_maps(Graph& graph, const Target& target);
 
 /// Lowers the peak of a large graph by running some batch norms again, in the backward pass.
-void recompute_large_maps(Graph& graph);
+void recompute_large_maps(Graph& graph, const Target& target);
+
+/// Lets batch norm map its residual and note its mask in bits, and its gradient add two gradients.
+void add_norm_stages(Graph& graph);
+
+/// Keeps in bytes the positions that only a max pool's gradient reads.
+void narrow_positions(Graph& graph);
+
+/// Gives `batch_statistics` the arithmetic for each channel that follows it, as a body. After a
+/// convolution that gives statistics, it is only brought together, to become one run.
+void fuse_into_statistics(Graph& graph);
 
 /// In a recording that is cut short to read the buffer `wanted`: the batch norms and activations
 /// whose outputs are held outside but need not be stored yet, since their inputs are held too.

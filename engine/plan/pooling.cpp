@@ -1,21 +1,10 @@
 #include <algorithm>
 
+#include "engine/ops/pooling.h"
 #include "engine/plan/dataflow.h"
 #include "engine/plan/passes.h"
 
 namespace sampan {
-namespace {
-
-/// The node that alone wrote exactly this operand, as its result number `result`, if it has this
-/// op.
-const Node* producer(const Graph& graph, const Dataflow& flow, const Operand& value,
-                     std::string_view op, std::size_t result) {
-  if (!flow.is_written_once(value.buffer)) return nullptr;
-  const Node& node = graph.nodes[flow.writers(value.buffer)[0]];
-  return is(node, op) && node.outputs[result].same_elements(value) ? &node : nullptr;
-}
-
-}  // namespace
 
 void mask_before_unpooling(Graph& graph) {
   const Dataflow flow(graph);
@@ -56,6 +45,27 @@ void drop_unread_positions(Graph& graph) {
     if (!is(node, "max_pool2d")) continue;
     const std::size_t positions = node.outputs[1].buffer;
     if (flow.is_private(positions) && flow.readers(positions).empty()) node.outputs.pop_back();
+  }
+}
+
+void narrow_positions(Graph& graph) {
+  const Dataflow flow(graph);
+  for (Node& pool : graph.nodes) {
+    if (!is(pool, "max_pool2d") || pool.outputs.size() < 2) continue;
+    const auto options = unpack<PoolingOptions>(pool.attributes);
+    Operand& positions = pool.outputs[1];
+    const std::vector<std::size_t>& readers = flow.readers(positions.buffer);
+    const auto is_its_gradient = [&](std::size_t at) {
+      const Node& reader = graph.nodes[at];
+      return is(reader, "max_pool2d_grad") && reader.inputs[1].same_elements(positions);
+    };
+    if (options.adaptive != 0 || std::ranges::max(options.size) > 16 ||
+        !flow.is_private(positions.buffer) || !std::ranges::all_of(readers, is_its_gradient)) {
+      continue;
+    }
+    positions.layout.dtype = DType::UInt8;
+    graph.buffers[positions.buffer].bytes = positions.layout.bytes();
+    for (const std::size_t at : readers) graph.nodes[at].inputs[1] = positions;
   }
 }
 

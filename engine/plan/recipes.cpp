@@ -13,19 +13,23 @@
 namespace sampan {
 namespace {
 
-bool is_plain_map(const Node& node) {
+bool is_plain_map(const Node& node, const Target& target) {
   if (!is(node, "batch_norm") || node.inputs.size() > 4) return false;
   const Layout& result = node.outputs[0].layout;
-  return result.dtype == compute_type(result.dtype) && result.count() > 0;
+  return (target.has_norm_stages || result.dtype == compute_type(result.dtype)) &&
+         result.count() > 0;
 }
 
 /// The input of `reader` that can take this value through a map, if any.
-std::optional<std::size_t> mappable_input(const Node& reader, const Operand& value) {
+std::optional<std::size_t> mappable_input(const Node& reader, const Operand& value,
+                                          const Target& target) {
   const bool is_forward = is(reader, "conv2d") || is(reader, "max_pool2d");
   if (!is_forward && !is(reader, "conv2d_grad_weight")) return std::nullopt;
   const std::size_t image = is_forward ? 0 : 1;
-  const bool fits = value.layout.dtype == DType::Float32 &&
-                    reader.inputs[image].same_elements(value) &&
+  const bool has_stage =
+      (target.has_image_stages && value.layout.dtype == DType::Float32) ||
+      (is(reader, "max_pool2d") ? target.has_norm_stages : target.has_stages_for(reader));
+  const bool fits = has_stage && reader.inputs[image].same_elements(value) &&
                     std::ranges::count(reader.inputs, value.buffer, &Operand::buffer) == 1;
   return fits ? std::optional(image) : std::nullopt;
 }
@@ -85,8 +89,8 @@ class Recomputation {
     peak_ = std::ranges::max_element(live_) - live_.begin();
   }
 
-  void run() {
-    if (live_[peak_] < kSmallestPeak) return;
+  void run(std::int64_t smallest_peak) {
+    if (live_[peak_] < smallest_peak) return;
     for (std::size_t i = 0; i < graph_.nodes.size(); ++i) {
       Node node = graph_.nodes[i];
       if (i > peak_) redirect(node, i);
@@ -96,7 +100,6 @@ class Recomputation {
   }
 
  private:
-  static constexpr std::int64_t kSmallestPeak = 64 << 20;
   /// A value is worth another pass if it is at least this part of the peak.
   static constexpr std::int64_t kParts = 64;
 
@@ -149,15 +152,14 @@ void inline_maps(Graph& graph, const Target& target) {
   const Dataflow flow(graph);
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& map = graph.nodes[i];
-    if (!is_plain_map(map) || !flow.is_written_once(map.outputs[0].buffer)) continue;
+    if (!is_plain_map(map, target) || !flow.is_written_once(map.outputs[0].buffer)) continue;
     const Operand& value = map.outputs[0];
     bool can_go = flow.is_private(value.buffer) && alike(map.inputs[0].layout, value.layout);
     std::vector<std::pair<Node*, std::size_t>> places;
     for (const std::size_t at : flow.readers(value.buffer)) {
       Node& reader = graph.nodes[at];
       const bool holds = flow.stay_unchanged(map.inputs, i, at);
-      if (const auto image = mappable_input(reader, value);
-          image && holds && target.has_image_stages) {
+      if (const auto image = mappable_input(reader, value, target); image && holds) {
         places.emplace_back(&reader, *image);
       } else if (!holds || !recompute_mask(reader, map, flow)) {
         can_go = false;
@@ -169,10 +171,14 @@ void inline_maps(Graph& graph, const Target& target) {
   remove_dead_nodes(graph);
 }
 
-void recompute_large_maps(Graph& graph) { Recomputation(graph).run(); }
+void recompute_large_maps(Graph& graph, const Target& target) {
+  Recomputation(graph).run(target.recomputes_from_bytes);
+}
 
 std::vector<std::size_t> find_recipes(const Graph& graph, std::size_t wanted) {
-  if (std::ranges::none_of(graph.nodes, is_plain_map)) return {};
+  const Target target{.has_image_stages = true};
+  const auto is_map = [&](const Node& node) { return is_plain_map(node, target); };
+  if (std::ranges::none_of(graph.nodes, is_map)) return {};
   const Dataflow flow(graph);
   const auto is_kept = [&](const Operand& operand) {
     const Buffer::Role role = graph.buffers[operand.buffer].role;
@@ -181,7 +187,7 @@ std::vector<std::size_t> find_recipes(const Graph& graph, std::size_t wanted) {
   std::vector<std::size_t> found;
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& map = graph.nodes[i];
-    if (!is_plain_map(map) || !std::ranges::all_of(map.inputs, is_kept) ||
+    if (!is_map(map) || !std::ranges::all_of(map.inputs, is_kept) ||
         !flow.stay_unchanged(map.inputs, i, graph.nodes.size())) {
       continue;
     }
@@ -192,7 +198,7 @@ std::vector<std::size_t> find_recipes(const Graph& graph, std::size_t wanted) {
     }
     const Operand& value = graph.nodes[last].outputs[0];
     const auto can_map = [&](std::size_t reader) {
-      return mappable_input(graph.nodes[reader], value).has_value();
+      return mappable_input(graph.nodes[reader], value, target).has_value();
     };
     if (value.buffer == wanted || !is_kept(value) || !flow.is_written_once(value.buffer) ||
         !std::ranges::all_of(flow.readers(value.buffer), can_map)) {

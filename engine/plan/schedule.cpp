@@ -9,17 +9,10 @@
 namespace sampan {
 namespace {
 
-bool writes_what_is_used(const Node& writer, const Node& user) {
-  bool found = false;
-  for (const Operand& output : writer.outputs) {
-    for_each_operand(user, [&](const Operand& used) { found |= used.buffer == output.buffer; });
-  }
-  return found;
-}
-
 /// Whether every back end's kernel is done with an element of this input when it writes that
 /// element of this output.
 bool may_overwrite(const Node& node, std::size_t input, std::size_t output) {
+  if (is(node, "batch_statistics")) return false;
   if (!alike(node.inputs[input].layout, node.outputs[output].layout)) return false;
   if (node.body) {
     // A run writes each result when it has it, so only its last node's comes after all its reads.
