@@ -108,7 +108,16 @@ Vector<T, Width> load(const T* address) {
 
 template <class T, int Width>
 void store(T* address, const Vector<T, Width>& values) {
-  *reinterpret_cast<Vector<T, Width>*>(address) = values;
+  if constexpr (sizeof(values) % 16 == 0) {
+    unsigned words[sizeof(values) / 16][4];
+    memcpy(words, &values, sizeof(values));
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(values) / 16; ++i) {
+      store_words(reinterpret_cast<unsigned*>(address) + 4 * i, words[i]);
+    }
+  } else {
+    *reinterpret_cast<Vector<T, Width>*>(address) = values;
+  }
 }
 
 template <class To, class From, int Width>

@@ -33,4 +33,11 @@ inline BFloat round_to_bfloat(float value) {
   return result;
 }
 
+/// Stores 16 aligned bytes at once. In unrolled loops, NVRTC 13 breaks up a plain assignment.
+inline void store_words(unsigned* address, const unsigned (&words)[4]) {
+  asm volatile("st.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words[0]), "r"(words[1]),
+               "r"(words[2]), "r"(words[3])
+               : "memory");
+}
+
 }  // namespace sampan::cuda

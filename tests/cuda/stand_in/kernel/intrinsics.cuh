@@ -13,4 +13,11 @@ inline BFloat round_to_bfloat(float value) {
   return {static_cast<unsigned short>((bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
 }
 
+inline void store_words(unsigned* address, const unsigned (&words)[4]) {
+  struct alignas(16) [[gnu::may_alias]] Words {
+    unsigned words[4];
+  };
+  *reinterpret_cast<Words*>(address) = {words[0], words[1], words[2], words[3]};
+}
+
 }  // namespace sampan::cuda
