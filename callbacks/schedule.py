@@ -52,8 +52,8 @@ class LRScheduler(MonitoringCallback):
 
     @runs_ahead
     def on_update(self, updates: int) -> None:
-        if self.by_step:
-            self._advance()
+        if self.by_step and self._schedulers():
+            self.model._steps.precision.unless_skipped(self._advance)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self.by_epoch:

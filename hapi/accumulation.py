@@ -51,9 +51,14 @@ class Terms:
         return stand_in.clone()
 
     def backward(
-        self, losses: list[Loss], samples: int, leaves: list[Tensor], earlier: Parts
+        self,
+        losses: list[Loss],
+        samples: int,
+        leaves: list[Tensor],
+        earlier: Parts,
+        scale: Tensor | None,
     ) -> Parts:
-        """Leave the gradients of this and the earlier batches on the leaves."""
+        """Leave the gradients of this and the earlier batches on the leaves, times `scale`."""
         held = [leaf.grad for leaf in leaves]
         parts = {
             key: Part(weight, held if gradients is None else gradients)
@@ -68,9 +73,9 @@ class Terms:
 
         if means := [loss for loss in losses if loss.reduction.is_mean]:
             weight = means[0].reduction.weight if len(means) == 1 else None
-            add("means", total_of(means), None, weight if isinstance(weight, int) else samples)
+            add("means", total_of(means), scale, weight if isinstance(weight, int) else samples)
         if sums := [loss for loss in losses if not loss.reduction.is_mean]:
-            add("sums", total_of(sums), None, None)
+            add("sums", total_of(sums), scale, None)
         # Backwards, in case that one mean was computed from another.
         for key, (mean, stand_in, divisor) in reversed(list(enumerate(self._cuts))):
             if (factor := stand_in.grad) is not None:

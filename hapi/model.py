@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sampan.amp import GradScaler
 from sampan.callbacks import Callback, History
 from sampan.hapi import trials
 from sampan.hapi.arguments import (
@@ -39,6 +40,7 @@ from sampan.hapi.loop import Hooks, Pass
 from sampan.hapi.model_summary import summary
 from sampan.hapi.modes import enter_evaluation, enter_training
 from sampan.hapi.objective import Losses, Metrics, as_measures, check_losses, names_of
+from sampan.hapi.precision import AmpConfigs, Precision
 from sampan.hapi.predictions import Predictions, as_arrays
 from sampan.hapi.resuming import Interrupted
 from sampan.hapi.run import Progress, Run, Schedule
@@ -84,7 +86,7 @@ class Model:
         self._inputs = as_specs("inputs", inputs)
         label_specs = None if labels is None else as_specs("labels", labels)
         self._splitter = Splitter(network, self._inputs, label_specs)
-        self._steps = Steps(network, self._splitter, {}, None, [])
+        self._steps = Steps(network, self._splitter, {}, None, [], Precision())
         self._interrupted: Interrupted | None = None
         self._left_settings: dict[str, Any] = {}
         self._passes = 0
@@ -112,6 +114,11 @@ class Model:
         return self._steps.loss
 
     @property
+    def loss_scaler(self) -> GradScaler | None:
+        """What scales the loss, if `amp_configs` calls for that."""
+        return self._steps.precision.scaler
+
+    @property
     def _optimizer(self) -> Optimizer | None:
         return next(iter(self.optimizers.values()), None)
 
@@ -120,24 +127,25 @@ class Model:
         optimizer: Optimizers = None,
         loss: Losses = None,
         metrics: Metrics = None,
-        amp_configs: str | None = None,
+        amp_configs: AmpConfigs = None,
     ) -> None:
         """Set the optimizer, loss and metrics.
 
         The loss may return a list, or a dict of named parts. These are summed, unless one is named
         "loss" or "total". `loss` and `metrics` may also be dicts whose keys are those of the
         network's outputs, or their positions. A metric may be a plain function.
+
+        `amp_configs` trains in mixed precision: "O1", "O2", or a dict like {"dtype": "bfloat16"}.
         """
         self._require_no_pass("prepare")
         optimizers, measures = as_optimizers(optimizer), as_measures(metrics)
         check_losses(loss)
-        if amp_configs not in (None, "O0"):
-            raise NotImplementedError("mixed precision is not supported")
+        precision = Precision(amp_configs)
         own = {id(parameter) for parameter in self.parameters()}
         updated = [id(p) for each in optimizers.values() for p in each._parameter_list]
         if own and updated and own.isdisjoint(updated):
             raise ValueError("the optimizer has none of this network's parameters; make it again")
-        self._steps = Steps(self.network, self._splitter, optimizers, loss, measures)
+        self._steps = Steps(self.network, self._splitter, optimizers, loss, measures, precision)
         self._interrupted, self._left_settings = None, {}
 
     def parameters(self) -> list[Parameter]:
@@ -389,10 +397,12 @@ class Model:
         return as_arrays(self._steps.predict(batch).outputs)
 
     def save(self, path: str | os.PathLike[str], training: bool = True) -> None:
-        """Write the weights, the optimizer's state and `classes` to `path.pd{params,opt,names}`."""
+        """Write weights, optimizer, scale and `classes` to `path.pd{params,opt,scaler,names}`."""
         if not training:
             raise NotImplementedError("export for inference is not supported")
-        save_training_state(path, self.network, self._saved_optimizers(), class_names(self))
+        save_training_state(
+            path, self.network, self._saved_optimizers(), class_names(self), self.loss_scaler
+        )
 
     def load(
         self,
@@ -406,7 +416,12 @@ class Model:
         is loaded if there is one, unless `reset_optimizer` is set or a weight was skipped.
         """
         self.classes = load_training_state(
-            path, self.network, self._saved_optimizers(), skip_mismatch, reset_optimizer
+            path,
+            self.network,
+            self._saved_optimizers(),
+            skip_mismatch,
+            reset_optimizer,
+            self.loss_scaler,
         )
         self._steps.discard_gradients()
 

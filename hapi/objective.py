@@ -13,7 +13,7 @@ Function: TypeAlias = Callable[..., Any]
 Losses: TypeAlias = Function | Mapping[Any, Function] | None
 Metrics: TypeAlias = Metric | Function | Sequence[Metric | Function] | Mapping[Any, Any] | None
 
-RESERVED = ("loss", "epoch", "step", "updates", "batch_size", "lr", "seconds")
+RESERVED = ("loss", "epoch", "step", "updates", "batch_size", "lr", "seconds", "skipped_steps")
 _TOTALS = ("loss", "total", "total_loss")
 
 

@@ -40,7 +40,9 @@ def learner_of(model: Model) -> Learner:
     """Return the state that training changes in a model."""
     steps = model._steps
     owners = {"": model.network, "Model": model, **steps.loss_layers()}
-    return Learner(steps.parameters_by_name, steps.optimizers, owners, model._OWN_ATTRIBUTES)
+    return Learner(
+        steps.parameters_by_name, steps.optimizers, owners, model._OWN_ATTRIBUTES, steps.precision
+    )
 
 
 class CallbackStates:

@@ -216,7 +216,8 @@ class Run:
 
     def _begin_epoch(self) -> None:
         self._model._set_mode("train")
-        self._tally = Tally(self._model._steps.measures, self._settle)
+        steps = self._model._steps
+        self._tally = Tally(steps.measures, self._settle, steps.precision.logs)
         if self._resumed is None:
             self._stage.name, self._stage.sums, self._progress.step = "training", [], 0
         self._hooks.call("on_epoch_begin", self._progress.epoch)
@@ -244,6 +245,7 @@ class Run:
         if model._steps.has_waiting_gradients:
             model._steps.update()
             self._count_update(lags=False)
+            self._settle()
         return True
 
     def _train_batch(self, step: int, batch: Any) -> Outcome:
@@ -282,7 +284,7 @@ class Run:
 
     def _mark(self) -> Callable[[], None]:
         """Return a way back to here, for the counters and the schedulers."""
-        moving: list[Any] = [self._progress]
+        moving: list[Any] = [self._progress, self._model._steps.precision]
         schedulers = [each.scheduler for each in self._model.optimizers.values()]
         for scheduler in schedulers:
             if scheduler is not None:
@@ -301,6 +303,7 @@ class Run:
         try:
             if self._pass is not None:
                 self._pass.settle()
+            self._model._steps.precision.settle()
         finally:
             unread, self._unread = self._unread, []
             for updates, sums in unread:

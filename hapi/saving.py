@@ -1,4 +1,4 @@
-"""A network's weights, its optimizers' state and the names of its classes, as a file each."""
+"""A network's weights, its optimizers' state, its loss scale and its classes, as a file each."""
 
 import os
 import warnings
@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from sampan.amp import GradScaler
 from sampan.framework.atomic import write_files
 from sampan.framework.files import load, writer_for
 from sampan.nn import Layer
@@ -27,16 +28,19 @@ class _Files(NamedTuple):
     weights: str
     optimizer: str
     classes: str
+    scaler: str
 
 
 def _files(path: str | os.PathLike[str]) -> _Files:
     name = os.path.expanduser(path)
     if name.endswith(".safetensors"):
-        return _Files(name, f"{name}.optimizer", f"{name}.classes")
+        return _Files(name, f"{name}.optimizer", f"{name}.classes", f"{name}.scaler")
     prefix = name.removesuffix(".pdparams").removesuffix(".pdopt")
     if not os.path.basename(prefix):
         raise ValueError(f"the path must end in a file name, as in 'folder/name', not {path!r}")
-    return _Files(f"{prefix}.pdparams", f"{prefix}.pdopt", f"{prefix}.pdnames")
+    return _Files(
+        f"{prefix}.pdparams", f"{prefix}.pdopt", f"{prefix}.pdnames", f"{prefix}.pdscaler"
+    )
 
 
 def _by_name(optimizer: Optimizers) -> Mapping[str, Optimizer]:
@@ -51,7 +55,11 @@ def _checksum(weights: Mapping[str, Any]) -> int:
 
 
 def save_training_state(
-    path: str | os.PathLike[str], network: Layer, optimizer: Optimizers, classes: list[str] | None
+    path: str | os.PathLike[str],
+    network: Layer,
+    optimizer: Optimizers,
+    classes: list[str] | None,
+    scaler: GradScaler | None = None,
 ) -> None:
     """See `Model.save`. No file is replaced before all are complete."""
     files, weights = _files(path), network.state_dict()
@@ -61,11 +69,13 @@ def save_training_state(
         others[files.optimizer] = {_SEVERAL_KEY: states} if len(states) > 1 else states.popitem()[1]
     if classes is not None:
         others[files.classes] = {"classes": classes}
+    if scaler is not None:
+        others[files.scaler] = scaler.state_dict()
     stamp = {_WEIGHTS_KEY: _checksum(weights)} if others else {}
     contents = {files.weights: weights} | {name: data | stamp for name, data in others.items()}
     write_files({name: writer_for(data, name) for name, data in contents.items()})
-    if classes is None:
-        Path(files.classes).unlink(missing_ok=True)
+    for stale in {files.classes, files.scaler} - others.keys():
+        Path(stale).unlink(missing_ok=True)
 
 
 def _saved_classes(file: str, weights: Mapping[str, Any]) -> list[str] | None:
@@ -75,15 +85,20 @@ def _saved_classes(file: str, weights: Mapping[str, Any]) -> list[str] | None:
     return names["classes"] if names[_WEIGHTS_KEY] == _checksum(weights) else None
 
 
+def _load_beside(file: str, weights: Mapping[str, Any]) -> Any:
+    state = load(file)
+    if _WEIGHTS_KEY in state and state.pop(_WEIGHTS_KEY) != _checksum(weights):
+        raise ValueError(f"{file} was saved with other weights than those beside it")
+    return state
+
+
 def _stage_optimizers(
     file: str,
     optimizers: Mapping[str, Optimizer],
     weights: Mapping[str, Any],
     own: Mapping[str, Tensor],
 ) -> list[Callable[[], None]]:
-    state = load(file)
-    if _WEIGHTS_KEY in state and state.pop(_WEIGHTS_KEY) != _checksum(weights):
-        raise ValueError(f"{file} was saved with other weights than those beside it")
+    state = _load_beside(file, weights)
     several = state.get(_SEVERAL_KEY)
     if len(optimizers) > 1 if several is None else several.keys() != optimizers.keys():
         held = "one optimizer" if several is None else f"the optimizers {list(several)}"
@@ -102,6 +117,7 @@ def load_training_state(
     optimizer: Optimizers,
     skip_mismatch: bool,
     reset_optimizer: bool,
+    scaler: GradScaler | None = None,
 ) -> list[str] | None:
     """See `Model.load`. Return the names of the classes, if they belong to what was loaded."""
     files, optimizers, own = _files(path), _by_name(optimizer), network.state_dict()
@@ -114,6 +130,9 @@ def load_training_state(
     elif optimizers and not skipped and os.path.exists(files.optimizer):
         try:
             commits = _stage_optimizers(files.optimizer, optimizers, weights, own)
+            if scaler is not None and os.path.exists(files.scaler):
+                state = _load_beside(files.scaler, weights)
+                commits.append(scaler._stage_state(state, with_settings=False))
         except ValueError as error:
             error.add_note("To load the weights alone, pass reset_optimizer=True.")
             raise

@@ -8,6 +8,7 @@ import numpy as np
 
 from sampan.framework.random import get_rng_state, set_rng_state
 from sampan.hapi.attributes import Attributes
+from sampan.hapi.precision import Precision
 from sampan.io.randomness import NUMPY_GENERATOR
 from sampan.nn import Layer
 from sampan.optimizer import Optimizer
@@ -76,7 +77,9 @@ class Learner:
         optimizers: Mapping[str, Optimizer],
         owners: Mapping[str, Any],
         ignored: Collection[str] = (),
+        precision: Precision | None = None,
     ) -> None:
+        self._precision = precision or Precision()
         self._tensors = tensors
         self._optimizers = optimizers
         self.attributes = Attributes(with_members(owners), ignored)
@@ -84,7 +87,7 @@ class Learner:
     def settings(self) -> dict[str, Any]:
         """Return what both the program and the run may choose, such as the learning rate."""
         frozen = [name for name, tensor in self._tensors().items() if tensor.stop_gradient]
-        return {_FROZEN: frozen} | {
+        return {_FROZEN: frozen, **self._precision.settings()} | {
             f"{owner}'s {name}": value
             for owner, optimizer in self._optimizers.items()
             for name, value in optimizer.hyperparameters().items()
@@ -92,11 +95,12 @@ class Learner:
 
     def state(self, every_attribute: bool = False) -> dict[str, Any]:
         """Return the state. Its tensors are not copies."""
-        tensors = self._tensors()
+        tensors, scaler = self._tensors(), self._precision.scaler
         return {
             "weights": tensors,
             "gradients": gradients_of(tensors),
             "optimizers": {name: each.state_dict() for name, each in self._optimizers.items()},
+            **({} if scaler is None else {"scaler": scaler.state_dict()}),
             "settings": self.settings(),
             "attributes": self.attributes.values(every_attribute),
         }
@@ -131,6 +135,8 @@ class Learner:
             optimizer.set_state_dict(state["optimizers"][owner])
             # A schedule with new settings works out its rate again.
             optimizer.set_hyperparameters(changed)
+        if (scaler := self._precision.scaler) is not None and "scaler" in state:
+            scaler._stage_state(state["scaler"], with_settings=False)()
         frozen = set(changes.get(_FROZEN, state["settings"][_FROZEN]))
         for name, tensor in tensors.items():
             tensor.set_value(state["weights"][name])

@@ -11,6 +11,7 @@ from sampan.autograd import enable_grad, no_grad
 from sampan.hapi.accumulation import Parts, Terms, total_of
 from sampan.hapi.batches import count_samples, flatten
 from sampan.hapi.objective import Loss, Losses, Measure, apply_losses, arguments_for, as_losses
+from sampan.hapi.precision import Precision
 from sampan.hapi.snapshot import gradients_of, set_gradients
 from sampan.hapi.splitting import Batch, Split, Splitter
 from sampan.nn import Layer
@@ -71,11 +72,13 @@ class Steps:
         optimizers: dict[str, Optimizer],
         loss: Losses,
         measures: list[Measure],
+        precision: Precision,
     ) -> None:
         self.network = network
         self.optimizers = optimizers
         self.loss = loss
         self.measures = measures
+        self.precision = precision
         self._splitter = splitter
         self._work: _Work | None = None
         # The batches whose gradients await an update.
@@ -157,18 +160,25 @@ class Steps:
             self.refresh()
         work = _Work(outcome, True, update, Terms() if waiting or not update else None)
         earlier = [(leaf, leaf.grad) for leaf in self.leaves] if waiting else []
+        if is_custom:
+            # Such a step may look at the learning rate at any point.
+            self.precision.settle()
+        plain_steps = self._plain_steps() if is_custom else 0
         token = swap_weighted_mean.set(None if work.terms is None else work.terms.swap)
         try:
             self._work = work
             updates_last = not is_custom and len(self.optimizers) == 1
             scope = atomic_step(updates_last, lambda: self._names(batch), may_lag)
             with enable_grad(), scope:
-                losses = step(batch)
+                with self.precision.casting():
+                    losses = step(batch)
                 if losses is not None and (is_custom or not outcome.losses):
                     outcome.losses = as_losses(losses, outcome.samples)
                 if is_custom:
-                    self._check_custom_step(work)
+                    self._check_custom_step(work, plain_steps)
+                self.precision.end_step()
         except BaseException:
+            self.precision.abandon_step()
             self.discard_gradients()
             for leaf, gradient in earlier:
                 leaf.grad = gradient
@@ -187,7 +197,15 @@ class Steps:
         items += [x for item in items if isinstance(item, Mapping) for x in item.values()]
         return [*self.parameters_by_name().items(), *(("the batch", item) for item in items)]
 
-    def _check_custom_step(self, work: _Work) -> None:
+    def _plain_steps(self) -> int:
+        return sum(optimizer._plain_steps for optimizer in self.optimizers.values())
+
+    def _check_custom_step(self, work: _Work, plain_steps: int) -> None:
+        if self.precision.scaler is not None and self._plain_steps() != plain_steps:
+            raise RuntimeError(
+                "train_step has called an optimizer's step, which bypasses the loss scale; call "
+                "self.minimize(loss) or use self.loss_scaler, or else train in bfloat16"
+            )
         if work.terms is not None and work.parts is None:
             raise RuntimeError("to accumulate gradients, train_step must call self.minimize(loss)")
         if not work.outcome.losses:
@@ -207,8 +225,9 @@ class Steps:
             keys = [measure.output for measure in self.measures]
             self._split = self._splitter.for_loss(self.loss, keys)
         batch = self._split(items)
-        outputs = self.network(*batch.args, **batch.kwargs)
-        losses = apply_losses(self.loss, outputs, batch)
+        outputs = self.precision.widened(self.network(*batch.args, **batch.kwargs))
+        with self.precision.paused():
+            losses = apply_losses(self.loss, outputs, batch)
         if self._work is not None:
             self.measure(outputs, batch)
         return losses
@@ -216,7 +235,8 @@ class Steps:
     def measure(self, outputs: Any, batch: Batch) -> None:
         """See `Model.measure`."""
         outcome = self._current("measure").outcome
-        with no_grad():
+        with no_grad(), self.precision.paused():
+            outputs = self.precision.widened(outputs)
             outcome.measures = [
                 flatten(metric.compute(*arguments_for(metric, output, outputs, batch)))
                 for metric, output in self.measures
@@ -229,7 +249,10 @@ class Steps:
             raise RuntimeError("training needs an optimizer and a loss; pass them to Model.prepare")
         if not work.trains:
             raise RuntimeError("minimize is for use inside train_step, not in evaluation")
-        chosen = self._chosen(optimizer)
+        with self.precision.paused():
+            self._minimize(work, loss, self._chosen(optimizer))
+
+    def _minimize(self, work: _Work, loss: Any, chosen: list[Optimizer]) -> None:
         work.outcome.losses = as_losses(loss, work.outcome.samples)
         losses = [loss for loss in work.outcome.losses if loss.counts]
         total = total_of(losses)
@@ -239,16 +262,16 @@ class Steps:
                 "the loss depends on no trainable parameter: the network is frozen, or the loss "
                 "was computed from detached tensors or arrays"
             )
+        seed = self.precision.seed_for(total)
         if work.terms is None:
-            total.backward()
+            total.backward(seed)
         elif work.parts is not None or len(chosen) < len(self.optimizers):
             raise RuntimeError("gradients accumulate only in a step with one call of minimize")
         else:
             work.parts = work.terms.backward(
-                losses, work.outcome.samples, self.leaves, self._waiting
+                losses, work.outcome.samples, self.leaves, self._waiting, seed
             )
-        for each in chosen:
-            _engine.require_finite_gradients(each._parameter_list)
+        self.precision.check_gradients(chosen)
         if work.updates:
             self.update(chosen)
 
@@ -262,8 +285,9 @@ class Steps:
 
     def update(self, optimizers: list[Optimizer] | None = None) -> None:
         """Apply the gradients that wait."""
-        for optimizer in optimizers or self.optimizers.values():
-            optimizer.step()
+        self.precision.step(optimizers or list(self.optimizers.values()))
+        if self._work is None:
+            self.precision.end_step()
         self.discard_gradients()
 
     def discard_gradients(self) -> None:

@@ -17,8 +17,12 @@ class Tally:
     """Each loss is a float64 sum and a weight, so that its mean does not depend on batch sizes."""
 
     def __init__(
-        self, measures: list[Measure], before_read: Callable[[], None] = lambda: None
+        self,
+        measures: list[Measure],
+        before_read: Callable[[], None] = lambda: None,
+        extras: Callable[[], dict[str, Any]] = dict,
     ) -> None:
+        self._extras = extras
         self._before_read = before_read
         self.steps = 0
         self._measures = measures
@@ -76,7 +80,7 @@ class Tally:
             if len(names) == 1 and len(as_list(results)) != 1:
                 results = [results]
             values.update(zip(names, as_list(results), strict=True))
-        return values
+        return values | self._extras()
 
     def logs(self, exact: bool = True) -> dict[str, Any]:
         """Return the values with the last batch's position and size, or nothing before a batch."""

@@ -15,6 +15,7 @@ PAGES = (
     "debugging",
     "metrics",
     "optimizers",
+    "mixed-precision",
     "files",
     "callbacks",
     "loading",

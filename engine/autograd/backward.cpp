@@ -5,6 +5,7 @@
 
 #include "engine/graph/dispatch.h"
 #include "engine/ops/apply.h"
+#include "engine/ops/autocast.h"
 #include "engine/ops/copy.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/reduce.h"
@@ -66,7 +67,10 @@ class Driver {
       for (std::size_t i = 0; i < gradients.size(); ++i) {
         if (!gradients[i].defined()) continue;
         Tensor gradient = std::move(gradients[i]);
-        gradient = cast(sum_to(gradient, node.inputs[i].shape), node.inputs[i].dtype);
+        const Layout& input = node.inputs[i];
+        gradient = sum_to(gradient, input.shape);
+        // In the input's memory order, or a leaf would need a second copy.
+        if (gradient.dtype() != input.dtype) gradient = copy(gradient, input.dtype, input.order());
         // A view would share its storage with its base, and so cost the leaf a copy.
         if (node.edges[i].leaf.defined() && !gradients_enabled()) gradient = gradient.detach();
         send(node.edges[i], gradient);
@@ -117,6 +121,7 @@ void backward(const Tensor& root, const Tensor& seed, BackwardOptions options) {
     if (seed.defined()) require_shape(seed, root.shape(), "gradient");
   });
   const Scoped enabled(gradients_enabled(), options.create_graph);
+  const NoAutoCast types_follow_the_forward_pass;
   const OnDevice beside(root.device());
   Driver driver(options.retain_graph || options.create_graph);
   driver.send(edge, seed.defined()

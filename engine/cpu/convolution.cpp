@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "engine/cpu/bfloat16.h"
+
 namespace sampan::cpu {
 namespace {
 
@@ -48,8 +50,22 @@ std::unique_ptr<Kernel> choose_single(const Node& node) {
   return add_fusions(node, make_onednn_convolution);
 }
 
+/// Narrow and grouped convolutions are bound by memory, and stay with our float32 kernels.
+bool suits_native_bfloat16(const Node& node, const Convolution& convolution) {
+  return node.outputs[0].layout.dtype == DType::BFloat16 && has_native_bfloat16() &&
+         convolution.batch > 0 && convolution.groups == 1 && !suits_narrow_convolution(convolution);
+}
+
+Layout channels_last_bfloat16(const Layout& layout) {
+  return channels_last(layout).compact(DType::BFloat16);
+}
+
 std::unique_ptr<Kernel> choose(const Node& node) {
   const Convolution convolution(node);
+  if (suits_native_bfloat16(node, convolution)) {
+    // In half types, fusion adds only a bias and ReLU.
+    return stage(node, with_form(node, channels_last_bfloat16), make_onednn_convolution);
+  }
   Node wanted = with_form(node, channels_last);
   Layout& weight = layout_at(wanted, convolution.weight_operand);
   weight = contiguous(weight);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "engine/cpu/convolution.h"
 #include "engine/cpu/onednn.h"
 #include "engine/cpu/threads.h"
@@ -31,7 +33,13 @@ class OneDnnConvolution : public OneDnnKernel {
                        across.size};
     if (shape.groups > 1) weight_shape.insert(0, shape.groups);
 
-    const memory::desc whole_weight = describe(Layout::contiguous(DType::Float32, weight_shape));
+    // A bfloat16 weight is channels-last.
+    const DType dtype = node.outputs[0].layout.dtype;
+    Axes order = all_axes(weight_shape.size());
+    if (dtype == DType::BFloat16) std::rotate(order.end() - 3, order.end() - 2, order.end());
+    const Layout weight_layout = Layout::dense(dtype, weight_shape, order);
+    const memory::desc whole_weight = describe(weight_layout);
+    const memory::data_type type = whole_weight.get_data_type();
     memory::dims taps = whole_weight.get_dims();
     memory::dims first_tap(taps.size(), 0);
     for (std::size_t axis = taps.size() - 2; Sweep& along : shape.sweeps) {
@@ -50,14 +58,13 @@ class OneDnnConvolution : public OneDnnKernel {
 
     // Naming nhwc, and not `any`, is what selects the brgemm kernels in training.
     const auto image = [&](Dim channels, Dim height, Dim width) {
-      return memory::desc({shape.batch, channels, height, width}, memory::data_type::f32,
-                          memory::format_tag::nhwc);
+      return memory::desc({shape.batch, channels, height, width}, type, memory::format_tag::nhwc);
     };
     const Array input{image(shape.channels, down.input, across.input), shape.input_operand};
     const Array output{image(shape.filters, down.output, across.output), shape.output_operand};
     const Array weight{whole_weight.submemory_desc(taps, first_tap), shape.weight_operand};
-    const Array bias{describe(Layout::contiguous(DType::Float32, {shape.filters})), 2};
-    const memory::desc any_weight(taps, memory::data_type::f32, memory::format_tag::any);
+    const Array bias{describe(Layout::contiguous(dtype, {shape.filters})), 2};
+    const memory::desc any_weight(taps, type, memory::format_tag::any);
     const memory::dims strides{down.stride, across.stride};
     const memory::dims gaps{down.dilation - 1, across.dilation - 1};
     const memory::dims before{down.pad_before, across.pad_before};
@@ -92,13 +99,13 @@ class OneDnnConvolution : public OneDnnKernel {
           backward,
           {{DNNL_ARG_SRC, input}, {DNNL_ARG_DIFF_DST, output}, {DNNL_ARG_DIFF_WEIGHTS, gradient}});
       append_reorder(gradient, weight);
-      if (taps != whole_weight.get_dims()) cleared_ = element_count(weight_shape);
+      if (taps != whole_weight.get_dims()) cleared_ = weight_layout.bytes();
     }
   }
 
   void run(const Arguments& arguments) const override {
     parallel_for(cleared_, 1, [&](Dim begin, Dim end, int) {
-      std::fill(arguments.output<float>(0) + begin, arguments.output<float>(0) + end, 0.0F);
+      std::fill_n(arguments.output<std::byte>(0) + begin, end - begin, std::byte{0});
     });
     OneDnnKernel::run(arguments);
   }
@@ -111,7 +118,7 @@ class OneDnnConvolution : public OneDnnKernel {
     return result;
   }
 
-  /// The elements of the weight's gradient, if oneDNN leaves those of idle taps unwritten.
+  /// The bytes of the weight's gradient, if oneDNN leaves those of idle taps unwritten.
   Dim cleared_ = 0;
 };
 

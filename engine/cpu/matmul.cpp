@@ -1,5 +1,6 @@
 #include "engine/ops/matmul.h"
 
+#include "engine/cpu/bfloat16.h"
 #include "engine/cpu/gemm_double.h"
 #include "engine/cpu/onednn.h"
 #include "engine/cpu/threads.h"
@@ -38,15 +39,15 @@ struct Product {
   bool relu;
 };
 
-class SingleMatmul : public OneDnnKernel {
+class OneDnnMatmul : public OneDnnKernel {
  public:
-  explicit SingleMatmul(const Node& node) {
+  explicit OneDnnMatmul(const Node& node) {
     const Product product(node);
     const bool has_bias = node.inputs.size() > 2;
     const Array left{describe(product.left), 0};
     const Array right{describe(product.right), 1};
-    const Array bias{describe(Layout::contiguous(DType::Float32, {1, 1, product.right.shape[2]})),
-                     2};
+    const Array bias{
+        describe(Layout::contiguous(product.result.dtype, {1, 1, product.right.shape[2]})), 2};
     const Array result{describe(product.result), node.inputs.size()};
     std::vector<std::pair<int, Array>> arrays{
         {DNNL_ARG_SRC, left}, {DNNL_ARG_WEIGHTS, right}, {DNNL_ARG_DST, result}};
@@ -100,14 +101,18 @@ const Registration matmul({"matmul"}, [](const Node& node) {
   const Layout& y = node.inputs[1].layout;
   if (x.rank() == y.rank()) wanted.inputs[0].layout = matrices(x);
   wanted.inputs[1].layout = matrices(y);
+  const auto compute_in = [&](DType dtype) {
+    for (Operand& input : wanted.inputs) input.layout.dtype = dtype;
+    wanted.outputs[0].layout.dtype = dtype;
+  };
   // oneDNN leaves the result of an empty sum unwritten.
   if (x.dtype == DType::Float64 || x.count() == 0) {
-    for (Operand& input : wanted.inputs) input.layout.dtype = DType::Float64;
-    wanted.outputs[0].layout.dtype = DType::Float64;
+    compute_in(DType::Float64);
     return stage(node, wanted, make<DoubleMatmul>);
   }
+  if (x.dtype == DType::BFloat16 && has_native_bfloat16()) compute_in(DType::BFloat16);
   return stage(node, wanted,
-               [](const Node& staged) { return build_on_onednn(staged, make<SingleMatmul>); });
+               [](const Node& staged) { return build_on_onednn(staged, make<OneDnnMatmul>); });
 });
 
 }  // namespace

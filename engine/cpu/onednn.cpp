@@ -1,5 +1,6 @@
 #include "engine/cpu/onednn.h"
 
+#include "engine/cpu/bfloat16.h"
 #include "engine/cpu/threads.h"
 
 namespace sampan::cpu {
@@ -9,9 +10,16 @@ const dnnl::engine& onednn_engine() {
   return engine;
 }
 
+bool has_native_bfloat16() {
+  // Each instruction set's mask includes the masks of those that it extends.
+  constexpr auto kNeeded = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kNeeded) == kNeeded;
+}
+
 dnnl::memory::desc describe(const Layout& layout) {
+  using Type = dnnl::memory::data_type;
   return {dnnl::memory::dims(layout.shape.begin(), layout.shape.end()),
-          dnnl::memory::data_type::f32,
+          layout.dtype == DType::BFloat16 ? Type::bf16 : Type::f32,
           dnnl::memory::dims(layout.strides.begin(), layout.strides.end())};
 }
 

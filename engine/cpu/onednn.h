@@ -9,7 +9,7 @@ namespace sampan::cpu {
 
 const dnnl::engine& onednn_engine();
 
-/// A float32 array with these sizes and strides.
+/// A float32 or bfloat16 array with these sizes and strides.
 dnnl::memory::desc describe(const Layout& layout);
 
 /// Asks for repeatable results, and for scratch space from us.

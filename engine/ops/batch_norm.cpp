@@ -1,6 +1,7 @@
 #include "engine/ops/batch_norm.h"
 
 #include "engine/ops/apply.h"
+#include "engine/ops/autocast.h"
 #include "engine/ops/copy.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/reduce.h"
@@ -106,6 +107,10 @@ Tensor batch_norm(const Tensor& input, const BatchNormState& state, bool trainin
                   double epsilon) {
   as_op("batch_norm", {"input", "weight"}, std::array{input, state.weight},
         [&] { check(input, state); });
+  if (auto_cast_type(map_op.name, input.dtype()) != input.dtype()) {
+    return batch_norm(auto_cast_image(map_op.name, input), state, training, momentum, epsilon);
+  }
+  const NoAutoCast statistics_stay_wide;
   if (!training || input.count() == 0) {
     const Tensor scale = state.weight * rsqrt(state.running_variance + epsilon);
     // The weight's gradient reads the mean, which training may have moved by then.

@@ -1,6 +1,7 @@
 #include "engine/ops/convolution.h"
 
 #include "engine/ops/apply.h"
+#include "engine/ops/autocast.h"
 #include "engine/ops/reduce.h"
 
 namespace sampan {
@@ -24,7 +25,10 @@ const Op& grad_weight_op = define({
       const auto options = unpack<ConvolutionOptions>(attributes);
       const Shape shape{inputs[0].size(1), inputs[1].size(1) / options.groups, options.extent[0],
                         options.extent[1]};
-      return {Layout::contiguous(inputs[0].dtype(), shape)};
+      // Like the weight: a half one is a channels-last copy of the parameter.
+      const DType dtype = inputs[0].dtype();
+      return {dtype == compute_type(dtype) ? Layout::contiguous(dtype, shape)
+                                           : Layout::channels_last(dtype, shape)};
     },
 });
 
@@ -74,7 +78,8 @@ const Op& conv2d_op = define({
 
 Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias, const Window& window,
               std::int64_t groups) {
-  const std::array inputs{input, weight, bias};
+  const std::array inputs{auto_cast_image(conv2d_op.name, input),
+                          auto_cast_image(conv2d_op.name, weight), auto_cast(conv2d_op.name, bias)};
   return apply(
       conv2d_op, Tensors(inputs).first(bias.defined() ? 3 : 2),
       pack(ConvolutionOptions{.window = window, .groups = groups, .has_bias = bias.defined()}))[0];

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/ops/apply.h"
+#include "engine/ops/autocast.h"
 #include "engine/ops/copy.h"
 
 namespace sampan {
@@ -93,12 +94,15 @@ Tensor ElementwiseOp::operator()(std::span<const Value> operands) const {
   }
   DType dtype = common_type(operands.subspan(kind == ElementwiseKind::Choice ? 1 : 0));
   if (kind == ElementwiseKind::Real && !is_floating(dtype)) dtype = DType::Float32;
+  // The kernel converts as it loads and stores, so no operand needs a cast.
+  dtype = auto_cast_type(op.name, dtype, operands);
   InlineVector<Tensor, kMaxArity> inputs;
   // A half-precision tensor must equal the number that it was made from.
   const bool rounds =
       kind == ElementwiseKind::Test && is_floating(dtype) && dtype != compute_type(dtype);
   std::optional<OnDevice> beside;
-  if (rounds) beside.emplace(std::ranges::find_if(operands, &Value::is_tensor)->tensor().device());
+  const auto tensor = std::ranges::find_if(operands, &Value::is_tensor);
+  if (rounds && tensor != operands.end()) beside.emplace(tensor->tensor().device());
   for (const Value& operand : operands) {
     const Tensor input = operand.operand(dtype);
     inputs.push_back(rounds && !operand.is_tensor() ? cast(input, dtype) : input);

@@ -1,6 +1,7 @@
 #include "engine/ops/matmul.h"
 
 #include "engine/ops/apply.h"
+#include "engine/ops/autocast.h"
 #include "engine/ops/view.h"
 
 namespace sampan {
@@ -58,10 +59,16 @@ Tensor multiply_matrices(Tensor x, Tensor y, const Tensor& bias) {
   return apply(matmul_op, Tensors(inputs).first(bias.defined() ? 3 : 2), pack(MatmulOptions{}))[0];
 }
 
+Tensor product(const Tensor& x, const Tensor& y, const Tensor& bias) {
+  const std::array inputs{auto_cast(matmul_op.name, x), auto_cast(matmul_op.name, y),
+                          auto_cast(matmul_op.name, bias)};
+  return multiply_matrices(inputs[0], inputs[1], inputs[2]);
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& x, const Tensor& y) {
-  return as_op("matmul", {"x", "y"}, std::array{x, y}, [&] { return multiply_matrices(x, y, {}); });
+  return as_op("matmul", {"x", "y"}, std::array{x, y}, [&] { return product(x, y, {}); });
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
@@ -70,7 +77,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     if (x.rank() > 0 && x.size(-1) != weight.size(0)) {
       fail("the input has ", x.size(-1), " features but the weight expects ", weight.size(0));
     }
-    return multiply_matrices(x, weight, bias);
+    return product(x, weight, bias);
   });
 }
 

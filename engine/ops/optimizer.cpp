@@ -32,6 +32,10 @@ bool matches(const Tensor& tensor, const Layout& layout) {
          tensor.layout().same_strides(layout);
 }
 
+bool is_one_double(const Tensor& tensor) {
+  return tensor.defined() && tensor.dtype() == DType::Float64 && tensor.shape().empty();
+}
+
 void check(UpdateRule rule, const Update& update) {
   const Tensor& parameter = update.parameter;
   if (parameter.dtype() != DType::Float32 && parameter.dtype() != DType::Float64) {
@@ -69,7 +73,8 @@ Tensor joint_norm(Tensors tensors) {
 }
 
 void update_parameters(UpdateRule rule, const Hyperparameters& hyperparameters,
-                       const std::vector<Update>& updates, const GradientLimits& limits) {
+                       const std::vector<Update>& updates, const GradientLimits& limits,
+                       const Tensor& unscale) {
   if (updates.empty()) return;
   std::vector<Tensor> inputs{as_scalars(hyperparameters), as_scalars(limits)};
   std::vector<Tensor> outputs;
@@ -89,12 +94,15 @@ void update_parameters(UpdateRule rule, const Hyperparameters& hyperparameters,
   }
   const bool has_norms = updates.front().norm.defined();
   for (const Update& update : updates) {
-    const bool fits = update.norm.defined() && update.norm.dtype() == DType::Float64 &&
-                      update.norm.shape().empty();
-    if (fits != has_norms) fail("each update needs a 0-D float64 norm, or none may have one");
+    if (is_one_double(update.norm) != has_norms)
+      fail("each update needs a 0-D float64 norm, or none may have one");
     if (has_norms) inputs.push_back(update.norm);
   }
-  apply_in_place(update_op, inputs, outputs, {static_cast<std::int64_t>(rule), has_norms ? 1 : 0});
+  const bool is_scaled = unscale.defined();
+  if (is_one_double(unscale) != is_scaled) fail("the factor that unscales must be a 0-D float64");
+  if (is_scaled) inputs.push_back(unscale);
+  apply_in_place(update_op, inputs, outputs,
+                 {static_cast<std::int64_t>(rule), has_norms ? 1 : 0, is_scaled ? 1 : 0});
 }
 
 }  // namespace sampan

@@ -57,8 +57,13 @@ Tensor joint_norm(Tensors tensors);
 /// Updates all the parameters in one pass, or none of them while the fault flag is up.
 ///
 /// The node's inputs are the hyperparameters and limits, then each parameter's gradient, the
-/// parameter and its state, then the norms. Its outputs are each parameter and its state.
+/// parameter and its state, then the norms, then `unscale`. Its outputs are each parameter and its
+/// state. Its attributes are the rule, whether there are norms, and whether there is an `unscale`.
+///
+/// `unscale`, a 0-D float64, multiplies each gradient and norm before all else. Zero stands for an
+/// overflow, and nothing is written.
 void update_parameters(UpdateRule rule, const Hyperparameters& hyperparameters,
-                       const std::vector<Update>& updates, const GradientLimits& limits = {});
+                       const std::vector<Update>& updates, const GradientLimits& limits = {},
+                       const Tensor& unscale = {});
 
 }  // namespace sampan

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "engine/ops/apply.h"
+#include "engine/ops/autocast.h"
 
 namespace sampan {
 namespace {
@@ -84,12 +85,12 @@ const Op& average_op = define({
 }  // namespace
 
 std::pair<Tensor, Tensor> max_pool2d(const Tensor& input, const PoolingOptions& options) {
-  const Results results = apply(max_op, {input}, pack(options));
+  const Results results = apply(max_op, {auto_cast_image(max_op.name, input)}, pack(options));
   return {results[0], results[1]};
 }
 
 Tensor avg_pool2d(const Tensor& input, const PoolingOptions& options) {
-  return apply(average_op, {input}, pack(options))[0];
+  return apply(average_op, {auto_cast_image(average_op.name, input)}, pack(options))[0];
 }
 
 }  // namespace sampan

@@ -1,6 +1,7 @@
 #include "engine/ops/reduce.h"
 
 #include "engine/ops/apply.h"
+#include "engine/ops/autocast.h"
 #include "engine/ops/copy.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/view.h"
@@ -19,17 +20,22 @@ Layout reduced(const Tensor& x, const Attributes& attributes, DType dtype, bool 
   return Layout::dense(dtype, shape, x.layout().order());
 }
 
+/// The cast comes first, while the gradient is small.
+Tensor spread(const Tensor& gradient, const Layout& input) {
+  return broadcast_to(cast(gradient, input.dtype), input.shape);
+}
+
+// Under auto-cast, these two read half values and give float32, with no copy between.
 const Op& sum_op = define({
     .name = "sum",
     .inputs = {"x"},
     .shape_rule = [](Tensors inputs, const Attributes& attributes) -> ResultLayouts {
-      const DType dtype = inputs[0].dtype();
+      const DType dtype = auto_cast_type("sum", inputs[0].dtype());
       return {reduced(inputs[0], attributes, is_floating(dtype) ? dtype : DType::Int64, false)};
     },
     .gradient_rule =
         [](GradientContext& context) {
-          context.give(0,
-                       [&] { return broadcast_to(context.gradient(), context.layout(0).shape); });
+          context.give(0, [&] { return spread(context.gradient(), context.layout(0)); });
         },
 });
 
@@ -37,14 +43,14 @@ const Op& mean_op = define({
     .name = "mean",
     .inputs = {"x"},
     .shape_rule = [](Tensors inputs, const Attributes& attributes) -> ResultLayouts {
-      const DType dtype = inputs[0].dtype();
+      const DType dtype = auto_cast_type("mean", inputs[0].dtype());
       return {reduced(inputs[0], attributes, is_floating(dtype) ? dtype : DType::Float32, false)};
     },
     .gradient_rule =
         [](GradientContext& context) {
           const Layout& input = context.layout(0);
           const Dim terms = input.count() / std::max<Dim>(context.gradient().count(), 1);
-          context.give(0, [&] { return broadcast_to(context.gradient() / terms, input.shape); });
+          context.give(0, [&] { return spread(context.gradient() / terms, input); });
         },
 });
 
@@ -82,7 +88,10 @@ const Op& argmin_op = define_position("argmin");
 
 Tensor reduce(const Op& op, const Tensor& x, const Axes& axes, bool keep_axes) {
   const unsigned mask = as_op(op.name, {"x"}, {&x, 1}, [&] { return axis_mask(axes, x.rank()); });
-  const Tensor result = apply(op, {x}, pack(ReduceOptions{mask}))[0];
+  // Only a sum's result may be wider than its input, and none narrower.
+  const bool narrows = auto_cast_type(op.name, x.dtype()) != DType::Float32;
+  const Tensor result =
+      apply(op, {narrows ? auto_cast(op.name, x) : x}, pack(ReduceOptions{mask}))[0];
   return keep_axes ? result : squeeze(result, axes);
 }
 

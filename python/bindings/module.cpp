@@ -26,6 +26,7 @@ PYBIND11_MODULE(_engine, module) {
   bind_tensor(module);
   bind_device(module);
   bind_ops(module);
+  bind_auto_cast(module);
   bind_runtime(module);
   bind_profile(module);
   bind_decode(module);

@@ -137,9 +137,10 @@ void bind_optimizer(py::module_& module) {
   // Each entry is a parameter and its state. Those without a gradient are left alone. `norms` is
   // empty, or has one for each entry.
   module.def(
-      "update_parameters", [](std::string_view rule, const Hyperparameters& hyperparameters,
-                              const std::vector<std::pair<Tensor, std::vector<Tensor>>>& entries,
-                              const std::vector<Tensor>& norms, const GradientLimits& limits) {
+      "update_parameters",
+      [](std::string_view rule, const Hyperparameters& hyperparameters,
+         const std::vector<std::pair<Tensor, std::vector<Tensor>>>& entries,
+         const std::vector<Tensor>& norms, const GradientLimits& limits, Optional unscale) {
         std::vector<Update> updates;
         for (std::size_t i = 0; i < entries.size(); ++i) {
           const auto& [parameter, state] = entries[i];
@@ -147,7 +148,8 @@ void bind_optimizer(py::module_& module) {
           if (!gradient.defined()) continue;
           updates.push_back({parameter, gradient, state, norms.empty() ? Tensor() : norms.at(i)});
         }
-        update_parameters(rule_named(rule), hyperparameters, updates, limits);
+        update_parameters(rule_named(rule), hyperparameters, updates, limits,
+                          unscale.value_or(Tensor()));
       });
 }
 

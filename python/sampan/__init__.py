@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from sampan import (
     _openmp,  # noqa: F401
+    amp,
     autograd,
     callbacks,
     device,
@@ -125,6 +126,7 @@ __all__ = [
     "abs",
     "add",
     "all",
+    "amp",
     "any",
     "arange",
     "argmax",

@@ -1,26 +1,20 @@
 """A network of 3 x 3 convolutions and batch norms learns Fashion-MNIST as well as in PyTorch."""
 
-import gzip
 import itertools
-import os
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sampan as paddle
+from fashion import needs_fashion_mnist, read
 from peers import run_in_peer
 from sampan import nn
 
-FASHION_MNIST = Path(os.environ.get("SAMPAN_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 SEEDS = range(3)
 WIDTHS = (1, 16, 32, 32)
 SAMPLES, BATCH, RATE = 19_200, 64, 0.02
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not FASHION_MNIST.exists(), reason="needs Debian's dataset-fashion-mnist"),
-]
+pytestmark = [pytest.mark.slow, needs_fashion_mnist]
 
 IN_TORCH = f"""
 import itertools, torch
@@ -48,15 +42,6 @@ for seed in {SEEDS}:
         scores = torch.cat([network.eval()(images) for images in data["test"].split(250)])
     results[str(seed)] = scores.numpy()
 """
-
-
-def read(prefix, count):
-    images, labels = (
-        np.frombuffer(gzip.decompress((FASHION_MNIST / name).read_bytes()), np.uint8)
-        for name in (f"{prefix}-images-idx3-ubyte.gz", f"{prefix}-labels-idx1-ubyte.gz")
-    )
-    images = images[16:].reshape(-1, 1, 28, 28)[:count].astype(np.float32) / 127.5 - 1
-    return images, labels[8:][:count].astype(np.int64)
 
 
 def network_for(seed):

@@ -108,13 +108,15 @@ class UpdateParameters : public Kernel {
                              .is_double = layout.dtype == DType::Float64});
       total_ += layout.count();
     }
+    std::size_t end = node.inputs.size();
+    if (node.attributes[2] != 0) unscale_ = --end;
     if (node.attributes[1] == 0) return;
-    std::size_t input = node.inputs.size() - parameters_.size();
+    std::size_t input = end - parameters_.size();
     for (Parameter& parameter : parameters_) parameter.norm = input++;
   }
 
   void run(const Arguments& arguments) const override {
-    if (arguments.fault->raised != 0) return;
+    if (arguments.fault->raised != 0 || unscale_of(arguments) == 0) return;
     Hyperparameters hyper;
     std::memcpy(static_cast<void*>(&hyper), arguments.input<double>(0), sizeof(hyper));
     if (rule_ == UpdateRule::Adam) {
@@ -145,6 +147,10 @@ class UpdateParameters : public Kernel {
     std::size_t norm = 0;
   };
 
+  [[nodiscard]] double unscale_of(const Arguments& arguments) const {
+    return unscale_ == 0 ? 1 : *arguments.input<double>(unscale_);
+  }
+
   static std::int64_t& step_of(const Arguments& arguments, const Parameter& parameter) {
     return *arguments.output<std::int64_t>(parameter.output + 3);
   }
@@ -168,7 +174,9 @@ class UpdateParameters : public Kernel {
     std::memcpy(static_cast<void*>(&limits), arguments.input<double>(1), sizeof(limits));
     const P lowest = pack(limits.lowest);
     const P highest = pack(limits.highest);
-    const double norm = parameter.norm == 0 ? 0 : *arguments.input<double>(parameter.norm);
+    const double factor = unscale_of(arguments);
+    const P unscale = pack(factor);
+    const double norm = parameter.norm == 0 ? 0 : *arguments.input<double>(parameter.norm) * factor;
     const double share = norm <= limits.norm ? 1 : limits.norm / norm;
     // A share that float32 cannot hold is applied in two parts.
     const double coarse_share = share < 0x1p-100 ? 0x1p-100 : 1;
@@ -181,7 +189,7 @@ class UpdateParameters : public Kernel {
       const P length = pack(rate);
       for_each_pack<T>(count, [&](Dim at, Dim lanes) SAMPAN_INLINE {
         const P weight = P::load(weights + at, lanes);
-        P gradient = P::load(gradients + at, lanes);
+        P gradient = P::load(gradients + at, lanes) * unscale;
         if (!is_plain) gradient = smaller(larger(gradient * coarse * fine, lowest), highest);
         gradient = gradient * rescale + weight * l2_decay;
         if (!is_plain) gradient = gradient + (P(weight > P()) - P(weight < P())) * l1_decay;
@@ -222,6 +230,8 @@ class UpdateParameters : public Kernel {
 
   UpdateRule rule_;
   std::vector<Parameter> parameters_;
+  /// The input that holds the factor, or zero.
+  std::size_t unscale_ = 0;
   Dim total_ = 0;
 };
 

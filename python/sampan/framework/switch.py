@@ -3,12 +3,28 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Literal, ParamSpec, TypeVar
 
 from sampan import _engine
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+def inside(
+    block: Callable[[], AbstractContextManager[object]], function: Callable[Arguments, Result]
+) -> Callable[Arguments, Result]:
+    """Return the function, with each call made in a new block."""
+    if inspect.isgeneratorfunction(function):
+        raise TypeError("a generator cannot be decorated this way; use `with` inside its body")
+
+    @functools.wraps(function)
+    def switched(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with block():
+            return function(*args, **kwargs)
+
+    return switched
 
 
 class Switch(_engine.SwitchScope):
@@ -19,12 +35,4 @@ class Switch(_engine.SwitchScope):
         self._settings = name, setting
 
     def __call__(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        if inspect.isgeneratorfunction(function):
-            raise TypeError("a generator cannot be decorated this way; use `with` inside its body")
-
-        @functools.wraps(function)
-        def switched(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-            with Switch(*self._settings):
-                return function(*args, **kwargs)
-
-        return switched
+        return inside(lambda: Switch(*self._settings), function)

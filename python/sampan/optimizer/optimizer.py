@@ -44,6 +44,8 @@ class Optimizer:
     # The same in Paddle's state dict.
     _paddle_slots: tuple[str, ...] = ()
     _decouples_decay = False
+    # The calls of `step`, which knows of no loss scale.
+    _plain_steps = 0
 
     def __init__(
         self,
@@ -143,6 +145,11 @@ class Optimizer:
 
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
+        self._plain_steps += 1
+        self._step(None)
+
+    def _step(self, unscale: Tensor | None) -> None:
+        """The gradients are first multiplied by `unscale`. If it is zero, nothing changes."""
         states, adjustments, position = self._states, self._adjustments, -1
         updates = []
         for group in self._param_groups:
@@ -164,7 +171,7 @@ class Optimizer:
             updates += self._updates(self._defaults | group, alike)
         # Whatever can fail has come before the first update.
         for update in updates:
-            _engine.update_parameters(*update)
+            _engine.update_parameters(*update, unscale)
 
     def _updates(
         self, settings: Mapping[str, Any], alike: Mapping[tuple[Any, ...], _Entries]

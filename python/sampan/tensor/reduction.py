@@ -72,6 +72,7 @@ def var(
     name: str | None = None,
 ) -> Tensor:
     """Return the variance: over n - 1 if `unbiased`, and otherwise over n."""
+    x = _engine.auto_cast("var", x)
     wide = widened(x)
     squares = sum(_engine.square(wide - mean(wide, axis, keepdim=True)), axis, keepdim=keepdim)
     variance = squares / builtins.max(x.size // (squares.size or 1) - unbiased, 0)

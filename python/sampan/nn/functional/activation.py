@@ -3,7 +3,7 @@
 import math
 
 from sampan import _engine
-from sampan.framework.dtype import DType, DTypeLike, as_dtype
+from sampan.framework.dtype import DType, DTypeLike
 from sampan.tensor.arguments import resolve_axis, widened
 from sampan.tensor.tensor import Tensor
 
@@ -56,7 +56,7 @@ def gelu(x: Tensor, approximate: bool = False, name: str | None = None) -> Tenso
 
 def _shifted(op: str, x: Tensor, axis: int, dtype: DTypeLike | None) -> tuple[Tensor, DType]:
     """Return the scores less their maximum, in at least float32, and the result's type."""
-    x = x.astype(as_dtype(dtype, x.dtype))
+    x = _engine.auto_cast(op, x) if dtype is None else x.astype(dtype)
     wanted = x.dtype if x.is_floating_point() else DType.float32
     x = widened(x)
     if x.ndim > 0:

@@ -126,6 +126,7 @@ def cross_entropy(
         raise op_error(
             "cross_entropy", f"label_smoothing must be from 0 to 1, not {label_smoothing}"
         )
+    input = _engine.auto_cast("cross_entropy", input)
     order = []
     if axis != -1:
         axis = resolve_axis("cross_entropy", input, axis)

@@ -1,0 +1,6 @@
+"""Mixed precision: arithmetic in float16 or bfloat16 on float32 parameters."""
+
+from sampan.amp.casting import auto_cast, decorate, is_bfloat16_supported, is_float16_supported
+from sampan.amp.scaler import GradScaler
+
+__all__ = ["GradScaler", "auto_cast", "decorate", "is_bfloat16_supported", "is_float16_supported"]
