@@ -18,7 +18,7 @@ class UpdateParameters : public Kernel {
       : rule_(static_cast<UpdateRule>(node.attributes[0])),
         moments_(std::min<std::size_t>(state_count(rule_), 2)),
         has_norms_(node.attributes[1] != 0),
-        is_scaled_(node.attributes.size() > 2 && node.attributes[2] != 0),
+        is_scaled_(node.attributes[2] != 0),
         groups_{group_of(node, DType::Float32), group_of(node, DType::Float64)} {}
 
   void run(const Arguments& arguments) const override {

@@ -30,7 +30,7 @@ def publish(
 def as_number(value: Any) -> float | None:
     """`value` if it is one number, and None if it is anything else, such as a matrix."""
     if isinstance(value, numbers.Real):
-        return float(value)
+        return value if type(value) is int else float(value)
     if getattr(value, "size", None) == 1 and isinstance(item := value.item(), numbers.Real):
         return float(item)
     return None
@@ -38,6 +38,8 @@ def as_number(value: Any) -> float | None:
 
 def format_number(value: float) -> str:
     """Four decimals, with an exponent where those would say too little or too much."""
+    if isinstance(value, int):
+        return str(value)
     return f"{value:.4e}" if 0 < abs(value) <= 1e-3 or abs(value) >= 1e7 else f"{value:.4f}"
 
 
