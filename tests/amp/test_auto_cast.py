@@ -144,6 +144,9 @@ def test_a_convolution_is_the_exact_one_of_rounded_operands(
 ):
     """On a CPU with bfloat16 instructions, this and the next reach oneDNN's kernels for them."""
     operands = leaf(*images), leaf(*filters), leaf(filters[0])
+    if paddle.get_device() != "cpu":
+        # There the bias is added to a result that is rounded already.
+        operands = operands[:2]
     check_rounding(lambda *given: F.conv2d(*given, **options), operands, dtype, planned)
 
 

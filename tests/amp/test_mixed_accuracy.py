@@ -45,7 +45,7 @@ def accuracy_of(build, rate, epochs, amp_configs, train, test):
 
 
 @pytest.mark.parametrize(
-    ("build", "rate", "epochs"), [(models.LeNet, 2e-3, 3), (small_resnet, 1e-2, 1)]
+    ("build", "rate", "epochs"), [(models.LeNet, 2e-3, 5), (small_resnet, 1e-2, 3)]
 )
 def test_half_types_end_within_a_point_of_float32(build, rate, epochs):
     data = read("train", 60_000), read("t10k", 10_000)

@@ -29,8 +29,10 @@ def publish(
 
 def as_number(value: Any) -> float | None:
     """`value` if it is one number, and None if it is anything else, such as a matrix."""
+    if type(value) is int:
+        return value
     if isinstance(value, numbers.Real):
-        return value if type(value) is int else float(value)
+        return float(value)
     if getattr(value, "size", None) == 1 and isinstance(item := value.item(), numbers.Real):
         return float(item)
     return None
