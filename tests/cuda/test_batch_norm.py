@@ -1,12 +1,14 @@
 """Batch norm's kernels against NumPy, and its fused forms against eager execution."""
 
 import collections
+import contextlib
 import re
 
 import numpy as np
 import pytest
 
 import sampan
+from random_networks import Network
 from sampan import nn, runtime
 from sampan.nn import functional
 
@@ -236,3 +238,16 @@ def test_running_statistics_and_their_backups_cost_no_node(gpu):
         layer(y)
         raise ZeroDivisionError
     np.testing.assert_array_equal((exact(layer._mean), exact(layer._variance)), before)
+
+
+@slow
+@pytest.mark.parametrize("seed", range(24))
+def test_random_networks_give_the_same_bits_when_planned(gpu, seed):
+    def run(scope):
+        network = Network(seed, fuses_statistics=False)
+        with scope():
+            results = network.run()
+        return network.reads + [result.numpy() for result in results]
+
+    for planned, eager in zip(run(runtime.atomic_step), run(contextlib.nullcontext), strict=True):
+        np.testing.assert_array_equal(planned, eager)
