@@ -10,11 +10,6 @@
 namespace sampan {
 namespace {
 
-/// Narrower types are rounded between two nodes, which one node would not do.
-bool keeps_all_bits(const Operand& value) {
-  return is_floating(value.layout.dtype) && value.layout.dtype == compute_type(value.layout.dtype);
-}
-
 class Patterns {
  public:
   Patterns(const Graph& graph, const Target& target) : flow_(graph), target_(target) {}
@@ -30,6 +25,12 @@ class Patterns {
   }
 
  private:
+  /// Narrower types are rounded between two nodes, which one node does only on some targets.
+  [[nodiscard]] bool keeps_all_bits(const Operand& value) const {
+    const DType dtype = value.layout.dtype;
+    return is_floating(dtype) && (target_.has_norm_stages || dtype == compute_type(dtype));
+  }
+
   [[nodiscard]] bool takes_stages(const Operand& image) const {
     return target_.has_image_stages && image.layout.dtype == DType::Float32 &&
            image.layout.count() > 0;
@@ -134,13 +135,12 @@ class Patterns {
   bool batch_norm(Node& node, BatchNormOptions& options, const Node& later) const {
     if (options.activation != Activation::None) return false;
     options.activation = activation(node, later);
-    const bool can_add = target_.has_norm_stages || keeps_all_bits(node.outputs[0]);
     return options.activation != Activation::None ||
-           (node.inputs.size() == 4 && can_add && take_image(node, later));
+           (node.inputs.size() == 4 && keeps_all_bits(node.outputs[0]) && take_image(node, later));
   }
 
   /// The masked gradient stays a result, since a residual branch or a product reads it too.
-  static bool into_gradient(Node& mask, const Node& later, Activation activation) {
+  bool into_gradient(Node& mask, const Node& later, Activation activation) const {
     const Operand masked = mask.outputs[0];
     const bool is_sum = is(later, "sum") && activation == Activation::Relu;
     if (!is_sum && !is(later, "batch_norm_grad")) return false;

@@ -12,8 +12,8 @@ struct Node;
 struct Target {
   /// Convolutions take maps and an addend and give statistics, and max pools take a map.
   bool has_image_stages = true;
-  /// Batch norms and max pools round narrow types between their stages as separate nodes would, and
-  /// take the further operands that ops/batch_norm.h and ops/pooling.h list.
+  /// Batch norms, max pools and sums round narrow types between their stages as separate nodes
+  /// would, and take the further operands that ops/batch_norm.h and ops/pooling.h list.
   bool has_norm_stages = false;
   /// Without image stages: whether this conv2d or conv2d_grad_weight takes a map on its input all
   /// the same, and as conv2d gives statistics.

@@ -212,6 +212,44 @@ def test_plans_keep_every_bit_at_full_size(real_gpu, network, shape):
     assert "fused_elementwise" not in plan_of(network, shape, "bfloat16")
 
 
+@pytest.mark.parametrize(
+    ("device", "batch"), [pytest.param("gpu", 3, marks=slow), ("real_gpu", 2700)]
+)
+def test_copies_of_an_image_get_its_results_even_past_element_2_to_the_31(request, device, batch):
+    request.getfixturevalue(device)
+    one = image([1, 64, 112, 112], "bfloat16", 0).detach()
+
+    def last_results(count):
+        x = one.expand([count, -1, -1, -1]).detach()
+        x.stop_gradient = False
+        values = norm_values(64, "bfloat16")
+        with sampan.step():
+            y = functional.batch_norm(x, *values, training=True)
+            y = functional.avg_pool2d(y, 2)
+            y.backward(y.detach())
+        return y[-1], x.grad[-1]
+
+    for many, alone in zip(last_results(batch), last_results(1), strict=True):
+        assert_near(many, exact(alone), 2 * TOLERANCES["bfloat16"])
+
+
+@slow
+def test_a_narrow_mask_joins_the_sum_for_a_bias(gpu):
+    x = image([2, 8, 9, 9], "bfloat16", 0).detach()
+
+    def gradient():
+        bias = sampan.zeros([8, 1, 1], "bfloat16")
+        bias.stop_gradient = False
+        functional.relu(x + bias).backward(x)
+        return bias.grad
+
+    with sampan.step():
+        planned = gradient()
+    assert "relu_grad" not in runtime.last_plan()
+    assert_near(planned.flatten(), exact(x).clip(0).sum((0, 2, 3)), TOLERANCES["bfloat16"])
+    np.testing.assert_array_equal(planned.numpy(), gradient().numpy())
+
+
 @slow
 def test_a_value_that_rounds_to_a_bound_passes_no_gradient(gpu):
     # With a weight of zero, the map gives its bias.
