@@ -9,7 +9,7 @@ namespace sampan::cuda {
 template <class Bits, int Width>
 void repack(const PackingParameters& parameters) {
   const bool is_second = blockIdx.x >= parameters.first_blocks;
-  const Packing& part = parameters.parts[is_second];
+  const Packing part = is_second ? parameters.parts[1] : parameters.parts[0];
   const unsigned vector =
       (blockIdx.x - (is_second ? parameters.first_blocks : 0)) * blockDim.x + threadIdx.x;
   if (vector >= part.vectors) return;
