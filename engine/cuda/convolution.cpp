@@ -34,8 +34,12 @@ bool is_stem(const ConvolutionPass& pass) {
 
 /// Whether the stem is better done with stride 1, on an image that has each square of four pixels
 /// in one. 7 x 7 taps of 3 channels become 4 x 4 of 16, where padding alone gives 7 x 7 of 8.
+/// The zero taps carry a NaN one position further, so it is done only where it saves time.
 bool should_fold(const ConvolutionPass& pass) {
+  constexpr Dim kFewestPixels = 1 << 14;
+  const Layout& output = pass.layouts[pass.output];
   return is_stem(pass) && pass.kind != ConvolutionPass::GradInput &&
+         output.count() / output.shape[1] >= kFewestPixels &&
          std::ranges::all_of(pass.sweeps, [](const Sweep& along) {
            return along.stride == 2 && along.dilation == 1 && along.size > 1;
          });

@@ -87,7 +87,8 @@ CASES = {
     "odd_groups": ([2, 6, 5, 5], [9, 2, 3, 3], {"groups": 3}),
     "stem": ([2, 3, 7, 6], [8, 3, 3, 3], {"padding": 1}),
     "strided_stem": ([2, 3, 12, 15], [8, 3, 7, 7], {"stride": 2, "padding": 3}),
-    "grey_strided_stem": ([2, 1, 8, 9], [6, 1, 3, 2], {"stride": 2}),
+    "folded_stem": ([3, 3, 150, 151], [4, 3, 7, 7], {"stride": 2, "padding": 3}),
+    "folded_grey_stem": ([300, 1, 18, 17], [6, 1, 3, 2], {"stride": 2}),
 }
 
 
@@ -99,7 +100,7 @@ def test_each_route_to_cudnn(dtype, case):
     check_passes(np.random.default_rng(0), dtype, *CASES[case])
 
 
-@pytest.mark.parametrize(("case", "launches"), [("plain", 0), ("strided_stem", 1)])
+@pytest.mark.parametrize(("case", "launches"), [("plain", 0), ("folded_stem", 1)])
 def test_only_a_stem_is_copied_and_in_one_launch(stand_in, case, launches):
     *shapes, options = CASES[case]
     x, weight = (in_order(np.ones(shape), "float16", CHANNELS_LAST) for shape in shapes)
@@ -120,6 +121,17 @@ def test_a_bias_and_a_relu_pass_nan_on(dtype, filters):
         result = F.relu(F.conv2d(x, weight, bias))
     expected = convolve(*arrays).clip(0)
     np.testing.assert_allclose(as_array(result), expected, rtol=0, atol=4 * TOLERANCES[dtype])
+
+
+def test_a_folded_stem_carries_nan_at_most_one_position_further():
+    image, filters, options = CASES["folded_stem"]
+    arrays = np.ones(image), np.ones(filters)
+    arrays[0][1, 2, 40, 60] = np.nan
+    result = F.conv2d(*(sampan.to_tensor(array, "bfloat16") for array in arrays), **options)
+    found, expected = np.isnan(as_array(result)), np.isnan(convolve(*arrays, **options))
+    assert found[expected].all()
+    further = expected | np.roll(expected, -1, 2)
+    assert not found[~(further | np.roll(further, -1, 3))].any()
 
 
 def test_an_empty_batch_gives_the_weight_no_gradient():
