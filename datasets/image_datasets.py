@@ -15,6 +15,7 @@ from sampan.datasets.packed import PackedPaths
 from sampan.framework.dtype import get_default_dtype
 from sampan.io import Dataset
 from sampan.io.batch_path import BatchReader
+from sampan.io.shelf import Shelf
 from sampan.vision.image import get_image_backend, load_image, read_image
 
 Transform = Callable[[Any], Any]
@@ -57,7 +58,14 @@ class _Images(Dataset):
     def _cast(self, image: Any) -> Any:
         return image.astype(self.dtype) if self.backend == "cv2" and self._ends_as_floats else image
 
-    def _reader_over(self, locate: _Locate, channels: int) -> BatchReader | None:
+    def _reader_over(
+        self,
+        locate: _Locate,
+        channels: int,
+        shelf: Shelf | None,
+        pixels: NDArray[np.uint8] | None = None,
+    ) -> BatchReader | None:
+        """`pixels` are all the images as [N, H, W, C], if they are in memory."""
         from sampan.vision.transforms.chain import native_chain
 
         as_floats = self.backend == "cv2" and self._starts_as_floats
@@ -65,9 +73,24 @@ class _Images(Dataset):
         if chain is None:
             return None
         pipeline = _engine.Pipeline(*chain, as_floats)
+        run = pipeline.run
+        if shelf is not None:
+            on_gpu = _engine.GpuPipeline(pipeline)
+            run = on_gpu.run
+            if (
+                pixels is not None
+                and self._labels is not None
+                and on_gpu.can_gather(pixels.shape)
+                and (held := shelf.hold([pixels, self._labels]))
+            ):
+                images, *labels = held
+                return lambda indices, seed, positions: [
+                    self._cast(on_gpu.gather(images, indices, seed, positions)),
+                    *_engine.batch_rows(labels, indices),
+                ]
 
         def read(indices: NDArray[Any], seed: int, positions: NDArray[Any]) -> list[Any]:
-            images = self._cast(pipeline.run(*locate(indices), seed, positions))
+            images = self._cast(run(*locate(indices), seed, positions))
             return [images] if self._labels is None else [images, self._labels.take(indices, 0)]
 
         return read
@@ -97,21 +120,24 @@ class ArrayImages(_Images):
         image = self._transformed(self._for_backend(self._pixels[index]))
         return image, np.array(self._labels[index])
 
-    def _batch_reader(self) -> BatchReader | None:
+    def _batch_reader(self, shelf: Shelf | None) -> BatchReader | None:
         pixels = self._pixels
         if pixels.shape[3:] not in ((), (3,)):
             return None
         channels = 1 if pixels.ndim == 3 else 3
         if pixels.dtype == np.uint8 and pixels.flags.c_contiguous:
             return self._reader_over(
-                lambda indices: (_engine.array_source(pixels), indices), channels
+                lambda indices: (_engine.array_source(pixels), indices),
+                channels,
+                shelf,
+                pixels.reshape(*pixels.shape[:3], channels),
             )
 
         def gathered(indices: NDArray[Any]) -> tuple[_engine.ImageSource, NDArray[Any]]:
             return _engine.array_source(pixels[indices].astype(np.uint8)), np.arange(len(indices))
 
         keeps_fractions = self.backend == "cv2" and self._starts_as_floats
-        return None if keeps_fractions else self._reader_over(gathered, channels)
+        return None if keeps_fractions else self._reader_over(gathered, channels, shelf)
 
 
 class FileImages(_Images):
@@ -188,11 +214,11 @@ class FileImages(_Images):
         label = self._labels[index]
         return image, label.item() if label.ndim == 0 and label.dtype.kind == "i" else label.copy()
 
-    def _batch_reader(self) -> BatchReader | None:
+    def _batch_reader(self, shelf: Shelf | None) -> BatchReader | None:
         if self.loader is not load_image:
             return None
         if self._cache is not None:
             source = self._cache.source()
         else:
             source = _engine.file_source(self.paths.data, self.paths.offsets, read_image)
-        return self._reader_over(lambda indices: (source, indices), 3)
+        return self._reader_over(lambda indices: (source, indices), 3, shelf)

@@ -85,7 +85,7 @@ def image_load(
     pixels = read_image(path, upright=upright)
     if backend == "cv2":
         return pixels[..., ::-1].copy()
-    return sampan.to_tensor(pixels.transpose(2, 0, 1))
+    return sampan.to_tensor(pixels.transpose(2, 0, 1), place="cpu")
 
 
 def set_image_backend(backend: str) -> None:

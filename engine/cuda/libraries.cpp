@@ -46,12 +46,28 @@ fs::path search_folders(Library library) {
   return {};
 }
 
+/// NVRTC opens its built-ins by name, and has no run path that would lead to its own folder.
+void load_builtins_beside(const fs::path& nvrtc) {
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(nvrtc.parent_path(), unreadable)) {
+    if (entry.path().filename().string().starts_with("libnvrtc-builtins.so.13")) {
+      dlopen(entry.path().c_str(), RTLD_LAZY | RTLD_LOCAL);
+    }
+  }
+}
+
 void* load(Library library) {
+  if (library == Library::Cudnn) {
+    // It opens these by name too, and then gets the ones that are loaded already.
+    load(Library::Nvrtc);
+    load(Library::CublasLt);
+  }
   const auto index = static_cast<std::size_t>(library);
   const fs::path file = search_folders(library);
   const std::scoped_lock lock(loader().mutex);
   void*& handle = loader().handles[index];
   if (handle == nullptr) {
+    if (library == Library::Nvrtc && !file.empty()) load_builtins_beside(file);
     handle = dlopen(file.empty() ? kFileNames[index] : file.c_str(), RTLD_LAZY | RTLD_LOCAL);
   }
   if (handle != nullptr) return handle;

@@ -10,8 +10,6 @@
 namespace sampan::data {
 namespace {
 
-using Steps = std::span<const std::shared_ptr<const Transform>>;
-
 /// The engine hands out the cores, so OpenCV starts no threads of its own.
 [[maybe_unused]] const bool opencv_is_serial = (cv::setNumThreads(0), true);
 
@@ -81,11 +79,9 @@ Image as_floats(const Image& image) {
   return floats;
 }
 
-DType dtype_of(int depth) {
-  if (depth == CV_8U) return DType::UInt8;
-  if (depth == CV_32F) return DType::Float32;
-  if (depth == CV_64F) return DType::Float64;
-  fail<TypeError>("a batch of images must be uint8, float32 or float64");
+Image mapped(Image image, Steps steps) {
+  for (const auto& step : steps) image = step->apply(image, {});
+  return image;
 }
 
 /// Applies the last steps, which map values, on the way into the batch. The first image to arrive
@@ -102,7 +98,7 @@ class BatchWriter {
     Image target(size_, table_.type(),
                  batch_.storage()->data() + row * (batch_.layout().bytes() / rows_));
     if (last_steps_.empty() || image.depth() != CV_8U) {
-      mapped(image).copyTo(target);
+      mapped(image, last_steps_).copyTo(target);
     } else if (image.channels() == table_.channels()) {
       cv::LUT(image, table_, target);
     } else {
@@ -115,20 +111,12 @@ class BatchWriter {
   [[nodiscard]] const Tensor& batch() const { return batch_; }
 
  private:
-  [[nodiscard]] Image mapped(Image image) const {
-    for (const auto& step : last_steps_) image = step->apply(image, {});
-    return image;
-  }
-
   void open(const Image& first) {
     const std::scoped_lock lock(mutex_);
     if (is_open_) return;
     size_ = first.size();
     source_type_ = first.type();
-    Image ramp(1, 256, CV_8UC(first.channels()));
-    for (int i = 0; i < 256 * first.channels(); ++i) ramp.data[i] = i / first.channels();
-    ramp.convertTo(ramp, first.depth());
-    table_ = mapped(ramp);
+    table_ = table_of(last_steps_, first.type());
     const Layout layout = Layout::contiguous(dtype_of(table_.depth()),
                                              {rows_, size_.height, size_.width, table_.channels()});
     batch_ = Tensor(channels_first_ ? layout.permuted({0, 3, 1, 2}) : layout, Device::Cpu);
@@ -153,14 +141,34 @@ std::unique_ptr<LazyImage> already_decoded(Image image) {
   return std::make_unique<Decoded>(std::move(image));
 }
 
+DType dtype_of(int depth) {
+  if (depth == CV_8U) return DType::UInt8;
+  if (depth == CV_32F) return DType::Float32;
+  if (depth == CV_64F) return DType::Float64;
+  fail<TypeError>("a batch of images must be uint8, float32 or float64");
+}
+
+Image table_of(Steps steps, int type) {
+  const int channels = CV_MAT_CN(type);
+  Image ramp(1, 256, CV_8UC(channels));
+  for (int i = 0; i < 256 * channels; ++i) ramp.data[i] = i / channels;
+  ramp.convertTo(ramp, CV_MAT_DEPTH(type));
+  return mapped(ramp, steps);
+}
+
+Steps Pipeline::last_steps() const {
+  std::size_t first = steps.size();
+  while (first > 0 && steps[first - 1]->maps_values()) --first;
+  return Steps(steps).subspan(first);
+}
+
 Tensor Pipeline::run(const ImageSource& source, std::span<const std::int64_t> indices,
                      std::uint64_t seed, std::span<const std::int64_t> positions) const {
   if (indices.empty() || indices.size() != positions.size())
     fail("a batch needs indices, and a position for each");
-  std::size_t tabled = steps.size();
-  while (tabled > 0 && steps[tabled - 1]->maps_values()) --tabled;
+  const std::size_t tabled = steps.size() - last_steps().size();
   const Dim rows = std::ssize(indices);
-  BatchWriter writer(Steps(steps).subspan(tabled), rows, channels_first);
+  BatchWriter writer(last_steps(), rows, channels_first);
 
   const auto load = [&](Dim row) {
     const std::int64_t index = indices[row] < 0 ? indices[row] + source.size() : indices[row];

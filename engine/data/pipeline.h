@@ -20,6 +20,12 @@ class ImageSource {
 
 std::unique_ptr<LazyImage> already_decoded(Image image);
 
+using Steps = std::span<const std::shared_ptr<const Transform>>;
+
+/// What steps that map values make of the 256 levels, in a row of pixels of this OpenCV type.
+Image table_of(Steps steps, int type);
+DType dtype_of(int depth);
+
 /// Takes each image of a batch through the transforms and into its place, on all cores.
 struct Pipeline {
   std::vector<std::shared_ptr<const Transform>> steps;
@@ -27,6 +33,9 @@ struct Pipeline {
   bool channels_first = true;
   /// The first step gets float32 levels.
   bool from_floats = false;
+
+  /// The last run of steps that map values.
+  [[nodiscard]] Steps last_steps() const;
 
   /// `positions` has each sample's place in the epoch, which with `seed` fixes its random choices.
   [[nodiscard]] Tensor run(const ImageSource& source, std::span<const std::int64_t> indices,

@@ -19,6 +19,18 @@ struct Resampling {
   Filter filter = Filter::Nearest;
 };
 
+/// An image as the row of its source for each of its rows, and the column for each column.
+struct Picks {
+  [[nodiscard]] cv::Size size() const {
+    return {static_cast<int>(columns.size()), static_cast<int>(rows.size())};
+  }
+
+  std::vector<int> rows;
+  std::vector<int> columns;
+  /// The value where either is negative: none yet, one, or one for each channel.
+  std::vector<double> fill;
+};
+
 /// One step of an image pipeline. Python's transforms and the fused pipeline call the same objects,
 /// from many threads, and so give the same pixels.
 class Transform {
@@ -36,6 +48,11 @@ class Transform {
   [[nodiscard]] virtual std::optional<Resampling> as_resampling(cv::Size /*size*/,
                                                                 const Choice& /*choice*/) const {
     return std::nullopt;
+  }
+
+  /// Does to `picks` what `apply` does to an image, if picks can say that.
+  [[nodiscard]] virtual bool pick(Picks& /*picks*/, const Choice& /*choice*/) const {
+    return false;
   }
 
   /// Whether the step is not random, and each value of its result depends only on the value at that

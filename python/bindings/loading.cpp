@@ -6,8 +6,10 @@
 #include <cstring>
 
 #include "engine/core/random.h"
+#include "engine/cpu/threads.h"
 #include "engine/runtime/engine.h"
 #include "python/bindings/casters.h"
+#include "python/bindings/interpreter.h"
 
 namespace sampan::python {
 namespace {
@@ -79,6 +81,22 @@ Tensor from_rows(DType dtype, const std::vector<Dim>& shape, const std::vector<p
   return tensor;
 }
 
+/// A hash of all the array's bytes, taken on all cores. It holds only within a process.
+std::size_t digest(const py::array& array) {
+  constexpr std::int64_t kPart = 1 << 20;
+  const py::array dense = py::array::ensure(array, py::array::c_style);
+  if (!dense) throw std::bad_alloc();
+  const std::string_view bytes(static_cast<const char*>(dense.data()), dense.nbytes());
+  const std::hash<std::string_view> hash;
+  std::vector<std::size_t> parts(ceil_divide(std::ssize(bytes), kPart));
+  const ReleasedInterpreter released;
+  cpu::parallel_for(std::ssize(parts), kPart, [&](Dim begin, Dim end, int /*thread*/) {
+    for (Dim part = begin; part < end; ++part)
+      parts[part] = hash(bytes.substr(part * kPart, kPart));
+  });
+  return hash({reinterpret_cast<const char*>(parts.data()), parts.size() * sizeof(std::size_t)});
+}
+
 }  // namespace
 
 void bind_loading(py::module_& module) {
@@ -86,6 +104,7 @@ void bind_loading(py::module_& module) {
       .def(py::init<Words, Words, std::uint64_t>(), py::arg().noconvert(), py::arg().noconvert(),
            py::arg())
       .def("move_to", &Seeder::move_to);
+  module.def("digest", digest);
   module.def("from_rows", &from_rows);
   // Conda's builds of Python have no os.memfd_create.
   module.def("memory_file", [](const std::string& name) {

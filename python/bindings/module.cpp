@@ -25,6 +25,7 @@ PYBIND11_MODULE(_engine, module) {
   py::register_local_exception_translator(translate);
   bind_tensor(module);
   bind_device(module);
+  bind_dlpack(module);
   bind_ops(module);
   bind_auto_cast(module);
   bind_runtime(module);

@@ -1,7 +1,6 @@
 // The fused image pipeline, and its sources over Python's memory.
 
-#include "engine/data/pipeline.h"
-
+#include "engine/data/gpu_pipeline.h"
 #include "python/bindings/image_caster.h"
 #include "python/bindings/interpreter.h"
 
@@ -90,6 +89,17 @@ std::unique_ptr<ImageSource> make_source(Parts... parts) {
   return std::make_unique<Source>(std::move(parts)...);
 }
 
+cuda::Indices all_of(const Integers& numbers) {
+  return {numbers.data(), static_cast<std::size_t>(numbers.size())};
+}
+
+template <class Pipeline>
+Tensor run(Pipeline& pipeline, const ImageSource& source, const Integers& indices,
+           std::uint64_t seed, const Integers& positions) {
+  const ReleasedInterpreter released;
+  return pipeline.run(source, all_of(indices), seed, all_of(positions));
+}
+
 }  // namespace
 
 void bind_pipeline(py::module_& module) {
@@ -103,12 +113,19 @@ void bind_pipeline(py::module_& module) {
                        bool channels_first, bool from_floats) {
         return data::Pipeline{{steps.begin(), steps.end()}, channels_first, from_floats};
       }))
-      .def("run", [](const data::Pipeline& pipeline, const ImageSource& source,
-                     const Integers& indices, std::uint64_t seed, const Integers& positions) {
-        const ReleasedInterpreter released;
-        return pipeline.run(source, std::span(indices.data(), indices.size()), seed,
-                            std::span(positions.data(), positions.size()));
+      .def("run", run<data::Pipeline>);
+
+  py::class_<data::GpuPipeline>(module, "GpuPipeline")
+      .def(py::init<data::Pipeline>())
+      .def("run", run<data::GpuPipeline>)
+      .def("can_gather", &data::GpuPipeline::can_gather)
+      .def("gather", [](data::GpuPipeline& pipeline, const Tensor& images, const Integers& indices,
+                        std::uint64_t seed, const Integers& positions) {
+        return pipeline.gather(images, all_of(indices), seed, all_of(positions));
       });
+  module.def("batch_rows", [](const std::vector<Tensor>& columns, const Integers& indices) {
+    return cuda::batch_rows(columns, all_of(indices));
+  });
 }
 
 }  // namespace sampan::python

@@ -125,6 +125,7 @@ void bind_tensor(py::module_& module) {
   module.def("shape", [](const Tensor& x) { return x.shape(); });
   module.def("strides", [](const Tensor& x) { return x.layout().strides; });
   module.def("dtype_index", [](const Tensor& x) { return static_cast<int>(x.dtype()); });
+  module.def("size_in_bytes", [](const Tensor& x) { return x.layout().bytes(); });
   module.def("is_contiguous", [](const Tensor& x) { return x.layout().is_contiguous(); });
   module.def("detach", [](const Tensor& x) { return x.detach(); });
 

@@ -20,6 +20,7 @@ from sampan import (
     runtime,
     static,
     tensor,
+    utils,
 )
 from sampan.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from sampan.device import CPUPlace, CUDAPlace, get_device, is_compiled_with_cuda, set_device
@@ -100,6 +101,7 @@ from sampan.tensor.math import (
 from sampan.tensor.random import normal, rand, randint, randn, randperm, uniform
 from sampan.tensor.reduction import all, any, argmax, argmin, max, mean, min, std, sum, var
 from sampan.tensor.tensor import Tensor, is_tensor
+from sampan.utils.dlpack import from_dlpack, to_dlpack
 
 if TYPE_CHECKING:
     from sampan import datasets, text, vision
@@ -158,6 +160,7 @@ __all__ = [
     "float64",
     "floor",
     "flops",
+    "from_dlpack",
     "full",
     "full_like",
     "gather",
@@ -235,12 +238,14 @@ __all__ = [
     "tanh",
     "tensor",
     "text",
+    "to_dlpack",
     "to_tensor",
     "train_epoch_range",
     "transpose",
     "uint8",
     "uniform",
     "unsqueeze",
+    "utils",
     "var",
     "vision",
     "where",

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-import sampan
 from sampan._engine import Step, Transform
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.tensor import Tensor
 from sampan.vision.transforms.base import Keys
 from sampan.vision.transforms.builtin import NO_DRAWS, Builtin, Form
@@ -35,12 +35,12 @@ def to_tensor(pic: AnyImage, data_format: str = "CHW") -> Tensor:
     if isinstance(pic, Tensor):
         if data_format == "CHW":
             return pic
-        return sampan.to_tensor(np.moveaxis(pixels_of("to_tensor", pic), -3, -1).copy())
+        return as_tensor(np.moveaxis(pixels_of("to_tensor", pic), -3, -1).copy())
     pixels = pixels_of("to_tensor", pic)
     pixels = channels_first(pixels) if data_format == "CHW" else np.atleast_3d(pixels)
     if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
         pixels = _SCALE_TO_UNIT.run(pixels.reshape(1, -1), NO_DRAWS).reshape(pixels.shape)
-    return sampan.to_tensor(pixels)
+    return as_tensor(pixels)
 
 
 def _normalizing(owner: str, mean: ArrayLike, std: ArrayLike) -> dict[str, Step]:
@@ -88,7 +88,7 @@ def _normalize(
         return steps["HWC"].run(one, NO_DRAWS)
 
     result = normalized(values) if values.ndim == 3 else np.stack([*map(normalized, values)])
-    return sampan.to_tensor(result) if isinstance(image, Tensor) else result
+    return as_tensor(result) if isinstance(image, Tensor) else result
 
 
 def normalize(
@@ -111,7 +111,7 @@ def _transpose(owner: str, image: AnyImage, order: Sequence[int]) -> NDArray[Any
         result = channels_first(pixels)
     else:
         result = np.atleast_3d(pixels).transpose(order).copy()
-    return sampan.to_tensor(result) if isinstance(image, Tensor) else result
+    return as_tensor(result) if isinstance(image, Tensor) else result
 
 
 class Conversion(Builtin):
@@ -137,7 +137,7 @@ class ToTensor(Conversion):
 
     def _apply_mask(self, mask: Any) -> Tensor:
         labels = np.asarray(mask)
-        return sampan.to_tensor(labels.astype(np.int64) if labels.dtype.kind in "biu" else labels)
+        return as_tensor(labels.astype(np.int64) if labels.dtype.kind in "biu" else labels)
 
     def _extend_chain(self, steps: list[Transform], form: Form) -> Form | None:
         layout = _checked_format("ToTensor", self.data_format)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-import sampan
 from sampan._engine import Step
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.tensor import Tensor
 from sampan.vision.transforms import settings
 from sampan.vision.transforms.base import Keys
@@ -50,7 +50,7 @@ def erase(
         ) from None
     if isinstance(img, Image.Image):
         return picture_like(img, pixels)
-    result: Any = sampan.to_tensor(pixels) if isinstance(img, Tensor) else pixels
+    result: Any = as_tensor(pixels) if isinstance(img, Tensor) else pixels
     erased: SameImage = _overwritten(img, result) if inplace else result
     return erased
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 import sampan
 from sampan._engine import Step
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.tensor import Tensor
 from sampan.vision.transforms.builtin import NO_DRAWS, Builtin, Draws, run_step
 from sampan.vision.transforms.kinds import SameImage, size_of
@@ -123,4 +124,4 @@ class Geometric(Builtin):
 def _like(given: Any, values: NDArray[np.float64]) -> Any:
     is_double = getattr(given, "dtype", None) in (np.dtype(np.float64), sampan.float64)
     result = values if is_double else values.astype(np.float32)
-    return sampan.to_tensor(result) if isinstance(given, Tensor) else result
+    return as_tensor(result) if isinstance(given, Tensor) else result

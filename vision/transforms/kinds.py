@@ -81,7 +81,7 @@ def map_pixels(owner: str, image: SameImage, function: PixelFunction) -> SameIma
             result = _map_planes(owner, values, function)
         else:
             result = np.stack([_map_planes(owner, planes, function) for planes in values])
-        return sampan.to_tensor(_narrowed(result, pixels.dtype), image.dtype)
+        return sampan.to_tensor(_narrowed(result, pixels.dtype), image.dtype, "cpu")
     result = _narrowed(function(values), pixels.dtype)
     if isinstance(image, Image.Image):
         return picture_like(image, result)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import sampan
 from sampan.io import default_collate_fn
 from sampan.io.randomness import next_draws
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.tensor import Tensor
 from sampan.vision.transforms import settings
 
@@ -41,7 +41,7 @@ class Mixing:
         mixed, share = self._mix(pixels, float(generator.beta(self.alpha, self.alpha)), generator)
         targets = _blend(targets, share)
         if isinstance(images, Tensor):
-            return [sampan.to_tensor(mixed), sampan.to_tensor(targets), *rest]
+            return [as_tensor(mixed), as_tensor(targets), *rest]
         return [mixed, targets, *rest]
 
     def _mix(

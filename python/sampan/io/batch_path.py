@@ -2,6 +2,7 @@
 
 A dataset takes part by defining `_batch_reader` beside its `__getitem__`. The reader gives exactly
 what collating the samples would. It is never inherited past a user's `__getitem__`, which must run.
+Given a shelf, it serves one pass for the GPU, and may leave the batch's fields there.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,15 +11,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from sampan.io.shelf import Shelf
+
 # From the indices, the epoch's seed and the samples' positions in the epoch, to the batch's fields.
 BatchReader: TypeAlias = Callable[[NDArray[Any], int, NDArray[Any]], list[Any]]
 
 
-def batch_reader(dataset: object) -> BatchReader | None:
+def batch_reader(dataset: object, shelf: Shelf | None = None) -> BatchReader | None:
     """The dataset's reader as things stand now, or None if its samples must be read one by one."""
     owner = next((base for base in type(dataset).__mro__ if "__getitem__" in vars(base)), object)
     make = vars(owner).get("_batch_reader")
-    return None if make is None else make(dataset)
+    return None if make is None else make(dataset, shelf)
 
 
 def has_batch_path(dataset: object) -> bool:
@@ -31,8 +34,13 @@ def read_batch(
 ) -> list[Any] | None:
     """The collated fields of the samples at `indices`, or None if there is no batch path."""
     read = batch_reader(dataset)
-    if read is None:
-        return None
+    return None if read is None else read_with(read, indices, seed, positions)
+
+
+def read_with(
+    read: BatchReader, indices: Sequence[Any], seed: int, positions: Sequence[int]
+) -> list[Any] | None:
+    """What a reader gives, or None unless the indices are integers."""
     array = np.asarray(indices)
     if array.ndim != 1 or array.dtype.kind != "i":
         return None

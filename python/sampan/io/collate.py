@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 import sampan
 from sampan import _engine
+from sampan.device.moving import moved
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.tensor import Tensor
 
 _NUMERIC = (np.ndarray, int, float, np.generic, numbers.Number)
@@ -23,14 +25,21 @@ _LARGE_ROW_BYTES = 16384
 class Output:
     """Makes the tensors of a batch. A worker has a subclass that sends them instead."""
 
+    def __init__(self, is_gpu: bool = False) -> None:
+        self.is_gpu = is_gpu
+
     def tensor(self, value: NDArray[Any] | Tensor) -> Any:
-        """A tensor of the values."""
-        return value if isinstance(value, Tensor) else sampan.to_tensor(value)
+        """A tensor of the values, on the batch's device."""
+        return moved(value, self.is_gpu) if isinstance(value, Tensor) else self._from_array(value)
+
+    def _from_array(self, array: NDArray[Any]) -> Tensor:
+        with _engine.DeviceScope(self.is_gpu):
+            return sampan.to_tensor(array)
 
     def stack_arrays(self, rows: Sequence[NDArray[Any]]) -> Any:
         """A tensor of large arrays that have one shape and dtype."""
         first = rows[0]
-        dtype = sampan.to_tensor(np.empty(0, first.dtype)).dtype
+        dtype = as_tensor(np.empty(0, first.dtype)).dtype
         return _engine.from_rows(dtype, [len(rows), *first.shape], rows)
 
     def stack_tensors(self, rows: Sequence[Tensor]) -> Any:

@@ -9,9 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-import sampan
+from sampan import _engine
 from sampan.io.batch_path import BatchReader, batch_reader
+from sampan.io.shelf import Shelf
 from sampan.io.worker_info import own_share
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.tensor import Tensor
 
 
@@ -86,13 +88,14 @@ class TensorDataset(Dataset):
     def __len__(self) -> int:
         return len(self.tensors[0])
 
-    def _batch_reader(self) -> BatchReader | None:
+    def _batch_reader(self, shelf: Shelf | None) -> BatchReader | None:
         tensors = self.tensors
         if any(isinstance(part, np.ndarray) and part.dtype.kind not in "biuf" for part in tensors):
             return None
+        if shelf is not None and (held := shelf.hold(tensors)):
+            return lambda indices, seed, positions: _engine.batch_rows(held, indices)
         return lambda indices, seed, positions: [
-            part[sampan.to_tensor(indices) if isinstance(part, Tensor) else indices]
-            for part in tensors
+            part[as_tensor(indices) if isinstance(part, Tensor) else indices] for part in tensors
         ]
 
 
@@ -129,10 +132,13 @@ class Subset(Dataset):
     def __len__(self) -> int:
         return len(self.indices)
 
-    def _batch_reader(self) -> BatchReader | None:
-        read = batch_reader(self.dataset)
+    def _batch_reader(self, shelf: Shelf | None) -> BatchReader | None:
+        read = batch_reader(self.dataset, shelf)
         if read is None:
             return None
+        if shelf is not None and (every := np.asarray(self.indices)).dtype.kind in "iu":
+            every = every.astype(np.int64)
+            return lambda indices, seed, positions: read(every[indices], seed, positions)
 
         def read_chosen(indices: NDArray[Any], seed: int, positions: NDArray[Any]) -> list[Any]:
             chosen = [operator.index(self.indices[index]) for index in indices.tolist()]

@@ -3,15 +3,18 @@
 import itertools
 import operator
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
+from sampan import _engine
+from sampan.io.batch_path import batch_reader
 from sampan.io.collate import Output
 from sampan.io.dataset import IterableDataset
 from sampan.io.progress import Progress, SkippedSample, fingerprint
 from sampan.io.randomness import SAMPLER, Randomness
-from sampan.io.reader import Result, Task, make_reader
+from sampan.io.reader import Result, Task, make_reader, whole_gpu_batches
 from sampan.io.sampler import draws_only_at_start
+from sampan.io.shelf import Shelf
 from sampan.tensor.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -73,6 +76,7 @@ class Epoch:
 
     _pool: "Pool | None" = None
     _interrupted: Task | None = None
+    _read_for_gpu: Callable[[Task], Result | None] | None = None
 
     def __init__(self, loader: "DataLoader", seed: int, progress: Progress) -> None:
         self._loader = loader
@@ -86,7 +90,27 @@ class Epoch:
             self._tasks = _remaining_tasks(loader.batch_sampler, seed, progress)
         self._pool = loader._start_workers(job, seed, self._tasks)
         self._reader = make_reader(job, seed) if self._pool is None else None
-        self._output = Output()
+        self._output = Output(loader._is_for_gpu())
+        if (
+            self._output.is_gpu
+            and self._pool is None
+            and job.may_read_whole
+            and not self._is_stream
+        ):
+            self._use_batch_path(seed)
+
+    def _use_batch_path(self, seed: int) -> None:
+        loader = self._loader
+        shelf = loader._shelf = Shelf(loader._layout()["number of samples"] or 0, loader._shelf)
+        if (read := batch_reader(loader.dataset, shelf)) is None:
+            return
+        self._read_for_gpu = whole_gpu_batches(read, seed)
+        # From the shelf, a batch takes less time than handing it over from a thread would.
+        if loader.use_buffer_reader and not shelf.is_used:
+            from sampan.io.read_ahead import ReadAhead
+
+            ahead = ReadAhead(self._read_for_gpu, self._tasks, loader.reader_buffer_size)
+            self._tasks, self._read_for_gpu = ahead, lambda task: ahead.result()
 
     def __iter__(self) -> Self:
         return self
@@ -110,7 +134,8 @@ class Epoch:
     def _take(self) -> tuple[Task, Result | Exception] | None:
         if self._pool is not None:
             try:
-                return self._pool.take()
+                with _engine.DeviceScope(self._output.is_gpu):
+                    return self._pool.take()
             except BaseException:
                 self._pool.close()
                 raise
@@ -120,7 +145,8 @@ class Epoch:
         if task is None:
             return None
         try:
-            result = self._reader.read(task, self._output)
+            result = None if self._read_for_gpu is None else self._read_for_gpu(task)
+            result = result or self._reader.read(task, self._output)
         except Exception as error:
             return task, error
         except KeyboardInterrupt:
@@ -169,6 +195,7 @@ class Epoch:
 
     def _finish(self) -> None:
         progress, self._reader = self._progress, None
+        self._tasks, self._read_for_gpu = iter(()), None
         if self._pool is not None:
             self._pool.end()
             self._pool = None

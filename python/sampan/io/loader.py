@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sampan.device.places import claim
+from sampan.device.places import PlaceLike, claim, place_of
 from sampan.framework.random import draw_seed
 from sampan.io.batch_path import has_batch_path
 from sampan.io.collate import default_collate_fn
@@ -19,6 +19,7 @@ from sampan.io.sampler import BatchSampler, check_count
 
 if TYPE_CHECKING:
     from sampan.io.pool import Pool
+    from sampan.io.shelf import Shelf
 
 
 class DataLoader:
@@ -38,6 +39,10 @@ class DataLoader:
     `timeout` seconds for a batch is an error, unless that is 0. `use_shared_memory=False` sends
     batches through a socket.
 
+    Batches arrive on the device `places`, or else on the default one. Samples are read on the host.
+    For the GPU, a small built-in dataset is kept there, and a large one is read
+    `reader_buffer_size` batches ahead by a thread, if `use_buffer_reader` is set.
+
     With `skip_bad_samples`, a sample that raises is left out of its batch and listed in `skipped`.
     """
 
@@ -45,7 +50,7 @@ class DataLoader:
         self,
         dataset: Indexable | IterableDataset,
         feed_list: None = None,
-        places: object = None,
+        places: PlaceLike | Sequence[PlaceLike] | None = None,
         return_list: bool = True,
         batch_sampler: Iterable[Sequence[Any]] | None = None,
         batch_size: int | None = 1,
@@ -72,8 +77,11 @@ class DataLoader:
         for name, function in (("collate_fn", collate_fn), ("worker_init_fn", worker_init_fn)):
             if function is not None and not callable(function):
                 raise TypeError(f"DataLoader: expected a function as {name}, but got {function!r}")
-        for place in places if isinstance(places, list | tuple) else [places]:
-            claim(place)
+        listed = places if isinstance(places, list | tuple) else [places]
+        chosen = {None if place is None else place_of(claim(place)) for place in listed}
+        if len(chosen) != 1:
+            raise ValueError(f"DataLoader: expected one place for the batches, but got {places}")
+        (self.places,) = chosen
         check_count("DataLoader", "num_workers", num_workers, least=0)
         check_count("DataLoader", "reader_buffer_size", reader_buffer_size)
         check_count("DataLoader", "prefetch_factor", prefetch_factor)
@@ -120,6 +128,7 @@ class DataLoader:
         self._progress = Progress()
         self._resumes = False
         self._pools: list[Pool] = []
+        self._shelf: Shelf | None = None
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("dataset", "batch_size", "drop_last") and name in vars(self):
@@ -144,7 +153,7 @@ class DataLoader:
         return iter(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pools": []}
+        return {**vars(self), "_pools": [], "_shelf": None}
 
     @property
     def skipped(self) -> list[SkippedSample]:
@@ -175,7 +184,8 @@ class DataLoader:
         self._progress, self._resumes = progress, True
 
     def close(self) -> None:
-        """Stop the workers now. Another epoch starts new ones."""
+        """Stop the workers now, and free the data on the GPU. Another epoch starts afresh."""
+        self._shelf = None
         while self._pools:
             self._pools.pop().close()
 
@@ -189,6 +199,9 @@ class DataLoader:
             self._pools = [pool for pool in self._pools if pool not in outer]
             self.close()
             self._pools = outer
+
+    def _is_for_gpu(self) -> bool:
+        return claim(self.places)
 
     def _samplers_with_state(self) -> list[Any]:
         samplers = [self.batch_sampler, getattr(self.batch_sampler, "sampler", None)]
@@ -224,7 +237,7 @@ class DataLoader:
 
     def _start_workers(self, job: Job, seed: int, tasks: Iterator[Task]) -> "Pool | None":
         """Workers that have begun the epoch, or None if it is read in this process."""
-        is_plain = job.is_batched and job.collate_fn is None and job.worker_init_fn is None
+        is_plain = job.may_read_whole and job.worker_init_fn is None
         if self.num_workers == 0 or (is_plain and has_batch_path(job.dataset)):
             return None
         from sampan.io.pool import Pool

@@ -58,7 +58,7 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 pass_fds=[*files, far_lifeline],
                 # With one hash seed, all workers see a set of strings in the same order.
-                env={"PYTHONHASHSEED": "0", **os.environ, **ONE_THREAD},
+                env={"PYTHONHASHSEED": "0", **os.environ, **ONE_THREAD, "SAMPAN_DEVICE": "cpu"},
                 # Ctrl-C is for the loader alone.
                 start_new_session=True,
             )

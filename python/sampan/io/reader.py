@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sampan.io.batch_path import read_batch
+from sampan.device.places import on_host
+from sampan.io.batch_path import BatchReader, read_batch, read_with
 from sampan.io.collate import Output, collate
 from sampan.io.dataset import IterableDataset
 from sampan.io.kept_generators import KeptGenerator, find_generators
@@ -34,6 +35,11 @@ class Job:
     # These two are for streams, which have no sampler.
     batch_size: int
     drop_last: bool
+
+    @property
+    def may_read_whole(self) -> bool:
+        """Whether a dataset's batch path would give the batches."""
+        return self.is_batched and self.collate_fn is None
 
 
 class Task(NamedTuple):
@@ -68,6 +74,25 @@ def make_reader(job: Job, seed: int, worker: int = 0, cell: Any = None) -> "Read
     if isinstance(job.dataset, IterableDataset):
         return _StreamReader(job, Randomness(seed, STREAM + worker, cell), worker)
     return _IndexReader(job, Randomness(seed, None, cell))
+
+
+def _read_whole(
+    read: Callable[[list[Any], int, range], list[Any] | None], seed: int, output: Output, task: Task
+) -> Result | None:
+    indices, start = task
+    try:
+        fields = read(indices, seed, range(start, start + len(indices)))
+    except Exception as error:
+        if output.is_gpu and type(error) in (RuntimeError, MemoryError):
+            raise
+        # Only reading one by one can tell which sample is at fault.
+        return None
+    return None if fields is None else Result(output.finish(fields), len(indices))
+
+
+def whole_gpu_batches(read: BatchReader, seed: int) -> Callable[[Task], Result | None]:
+    """What reads a task with a batch path, or gives None if it must be read sample by sample."""
+    return functools.partial(_read_whole, functools.partial(read_with, read), seed, Output(True))
 
 
 class Reader:
@@ -108,19 +133,14 @@ class _IndexReader(Reader):
         return [KeptGenerator(*entry, self._randomness.seed) for entry in found.items()]
 
     def read(self, task: Task, output: Output) -> Result:
-        job, (indices, start) = self._job, task
-        if job.is_batched and job.collate_fn is None:
-            positions = range(start, start + len(indices))
-            try:
-                fields = read_batch(job.dataset, indices, self._randomness.seed, positions)
-            except Exception:
-                # Only reading one by one can tell which sample is at fault.
-                fields = None
-            if fields is not None:
-                return Result(output.finish(fields), len(indices))
+        job = self._job
+        if job.may_read_whole and not output.is_gpu:
+            read = functools.partial(read_batch, job.dataset)
+            if (result := _read_whole(read, self._randomness.seed, output, task)) is not None:
+                return result
         states = [(generator, generator.state) for generator in self._kept]
         try:
-            with self._randomness:
+            with self._randomness, on_host():
                 return self._read_singly(task, output)
         finally:
             for generator, state in states:
@@ -206,7 +226,7 @@ class _StreamReader(Reader):
 
     def read(self, task: Task, output: Output) -> Result:
         job, start = self._job, self._count
-        with self._randomness as randomness:
+        with self._randomness as randomness, on_host():
             samples = list(itertools.islice(self._numbered(), job.batch_size))
             divided = is_divided(job.dataset)
             if not samples or (job.drop_last and len(samples) < job.batch_size):

@@ -70,6 +70,7 @@ class SlotOutput(Output):
     """Writes the tensors of one batch to a slot, and stands a note of its place in for each."""
 
     def __init__(self, slot: Slot) -> None:
+        super().__init__()
         self._slot = slot
         self._end = 0
 

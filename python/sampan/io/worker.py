@@ -8,6 +8,7 @@ import signal
 import socket
 from typing import Any
 
+from sampan.device.places import on_host
 from sampan.io.collate import Output
 from sampan.io.dataset import IterableDataset
 from sampan.io.parcel import unpack
@@ -81,6 +82,8 @@ def main(
     """Carry out commands until the loader kills this process, or dies."""
     for descriptor in (channel, parcels, status, *slot_files):
         os.set_inheritable(descriptor, False)
+    # For good, even if a module of the user's chooses the GPU when it is imported.
+    on_host().__enter__()
     faulthandler.enable(status)
     faulthandler.register(signal.SIGUSR1, status)
     # A scheduler sends this to every process of a job, and the parent needs its batch to save.

@@ -4,10 +4,12 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from sampan.framework.dtype import DType
 from sampan.metric.metric import Metric
 from sampan.tensor.arguments import integers, op_error
-from sampan.tensor.creation import arange, as_tensor, zeros
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.logic import where
 from sampan.tensor.tensor import Tensor
 
@@ -36,13 +38,13 @@ def _hits(scores: Tensor, label: Tensor, places: int) -> Tensor:
     if places == 1:
         is_right = scores.argmax(-1, keepdim=True) == label
         return (is_right & ~scores.max(-1, keepdim=True).isnan()).astype(DType.float32)
-    classes = arange(scores.shape[-1])
+    classes = as_tensor(np.arange(scores.shape[-1]))
     is_label = classes == label
     own = where(is_label, scores, 0).sum(-1, keepdim=True)
     behind = (scores < own) | ((scores == own) & (classes >= label))
     place = (~behind).sum(-1, keepdim=True)
     counts = is_label.any(-1, keepdim=True) & ~own.isnan()
-    return ((place == arange(places)) & counts).astype(DType.float32)
+    return ((place == as_tensor(np.arange(places))) & counts).astype(DType.float32)
 
 
 def accuracy(input: Tensor, label: Tensor, k: int = 1, *, name: str | None = None) -> Tensor:
@@ -82,7 +84,7 @@ class Accuracy(Metric):
         return self._names
 
     def reset(self) -> None:
-        self._hits_by_place = zeros([self.maxk], DType.int64)
+        self._hits_by_place = as_tensor(np.zeros([self.maxk], np.int64))
         self._count: Tensor | int = 0
 
     def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:

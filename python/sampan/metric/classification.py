@@ -8,7 +8,7 @@ import numpy as np
 from sampan.framework.dtype import DType
 from sampan.metric.decisions import DecisionMetric
 from sampan.metric.whole_pass import Array
-from sampan.tensor.creation import arange, zeros
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.manipulation import stack
 from sampan.tensor.tensor import Tensor
 
@@ -35,7 +35,7 @@ class _ClassRatio(DecisionMetric):
     def reset(self) -> None:
         super().reset()
         # Rows of hits, predictions and labels. The first batch broadcasts it to the classes.
-        self._counts = zeros([3, 1], DType.int64)
+        self._counts = as_tensor(np.zeros([3, 1], np.int64))
 
     def _count(self, predicted: Tensor, actual: Tensor) -> None:
         if self.average == "binary" and self._classes > 2:
@@ -43,7 +43,7 @@ class _ClassRatio(DecisionMetric):
                 f"{self._name}: there are {self._classes} classes, so pass average='macro', "
                 "'micro', 'weighted' or None"
             )
-        classes = arange(self._classes).unsqueeze(1)
+        classes = as_tensor(np.arange(self._classes)).unsqueeze(1)
         is_predicted, is_actual = classes == predicted, classes == actual
         masks = is_predicted & is_actual, is_predicted, is_actual
         self._counts = self._counts + stack([mask.sum(1, DType.int64) for mask in masks])

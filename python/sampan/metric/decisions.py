@@ -3,10 +3,12 @@
 import abc
 import math
 
+import numpy as np
+
 from sampan.framework.dtype import DType
 from sampan.metric.pair import PairMetric, holds_one_each
 from sampan.tensor.arguments import op_error
-from sampan.tensor.creation import zeros
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.logic import where
 from sampan.tensor.tensor import Tensor
 
@@ -47,7 +49,7 @@ class DecisionMetric(PairMetric):
 
     def reset(self) -> None:
         self._classes = 0
-        self._found = {kind: zeros([], DType.bool) for kind in (*_FAULTS, "nan")}
+        self._found = {kind: as_tensor(np.zeros([], bool)) for kind in (*_FAULTS, "nan")}
 
     @abc.abstractmethod
     def _count(self, predicted: Tensor, actual: Tensor) -> None:

@@ -93,6 +93,11 @@ class FunctionMetric(WholePassMetric):
             )
         self._keep(*args)
 
+    def update_from_tensors(self, *values: Any) -> Any:
+        if type(self).update is FunctionMetric.update:
+            return self.update(*values)
+        return super().update_from_tensors(*values)
+
     def _arguments(self, arrays: list[Array]) -> list[Any]:
         if self._is_scikit:
             return list(scikit.arguments_for(_unwrapped(self.fn), *arrays))

@@ -3,10 +3,12 @@
 import abc
 import math
 
+import numpy as np
+
 from sampan.framework.dtype import DType
 from sampan.metric.pair import PairMetric, holds_one_each
 from sampan.tensor.arguments import op_error
-from sampan.tensor.creation import zeros
+from sampan.tensor.creation import as_tensor
 from sampan.tensor.tensor import Tensor
 
 
@@ -18,7 +20,7 @@ class _MeanError(PairMetric):
         self.reset()
 
     def reset(self) -> None:
-        self._total = zeros([], DType.float64)
+        self._total = as_tensor(np.zeros([], np.float64))
         self._count = 0
 
     @abc.abstractmethod

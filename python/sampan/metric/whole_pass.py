@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from sampan.metric.backlog import Backlog
 from sampan.metric.metric import Metric
 from sampan.tensor.tensor import Tensor
 
@@ -26,22 +27,27 @@ class WholePassMetric(Metric):
 
     def reset(self) -> None:
         self._batches: list[list[Array]] = []
+        self._backlog = Backlog()
+        self._shapes: list[list[int]] = []
         self._samples = 0
         self._estimated_at = 0
         self._estimate: Any = math.nan
 
     def _keep(self, *values: Any) -> None:
-        arrays = [np.array(as_array(value), ndmin=1) for value in values]
-        shapes = [list(array.shape[1:]) for array in arrays]
-        if self._batches and shapes != (first := [list(a.shape[1:]) for a in self._batches[0]]):
+        whole = [list(x.shape if isinstance(x, Tensor) else np.shape(x)) or [1] for x in values]
+        shapes = [shape[1:] for shape in whole]
+        if (first := self._shapes) and shapes != first:
             raise ValueError(
                 f"{self.name()}: the batches cannot be joined, since samples of shapes {shapes} "
                 f"follow samples of shapes {first}"
             )
-        self._batches.append(arrays)
-        self._samples += len(arrays[0])
+        self._shapes = shapes
+        self._samples += whole[0][0]
+        if self._backlog.add(*values):
+            self._batches += self._backlog.take()
 
     def _joined(self) -> list[Array]:
+        self._batches += self._backlog.take()
         if len(self._batches) > 1:
             self._batches = [[np.concatenate(parts) for parts in zip(*self._batches, strict=True)]]
         return self._batches[0] if self._batches else []
@@ -60,3 +66,7 @@ class WholePassMetric(Metric):
     def state_dict(self) -> dict[str, Any]:
         self._joined()
         return super().state_dict()
+
+    def set_state_dict(self, state: dict[str, Any]) -> None:
+        self._backlog = Backlog()
+        super().set_state_dict(state)

@@ -15,6 +15,7 @@ from sampan.device.places import Place, beside, place_of
 from sampan.framework.dtype import BY_INDEX, FLOATS, DType, DTypeLike, as_dtype
 from sampan.tensor import creation, indexing, inplace, logic, manipulation, math, reduction
 from sampan.tensor.arguments import Operand, op_error
+from sampan.utils import dlpack
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -186,6 +187,8 @@ class Tensor(_engine.TensorBase):
         return _rebuild, (type(self), self.numpy(), self.dtype, self.stop_gradient), vars(self)
 
     __hash__ = object.__hash__
+    __dlpack__ = dlpack.lend
+    __dlpack_device__ = dlpack.device_of
     __getitem__ = indexing.get_item
     __setitem__ = indexing.set_item
 

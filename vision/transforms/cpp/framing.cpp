@@ -1,5 +1,6 @@
 // Resizing, cropping, padding and flipping.
 
+#include <algorithm>
 #include <functional>
 #include <opencv2/core.hpp>
 
@@ -18,6 +19,24 @@ cv::Size to_size(Sides sides) { return {sides[1], sides[0]}; }
 
 bool is_inside(cv::Rect region, cv::Size size) { return (region & cv::Rect({}, size)) == region; }
 
+int mode_of(Border border) {
+  constexpr std::array kModes{cv::BORDER_CONSTANT, cv::BORDER_REPLICATE, cv::BORDER_REFLECT_101,
+                              cv::BORDER_REFLECT};
+  return kModes[static_cast<std::size_t>(border)];
+}
+
+/// As `cut`, for the picks along one axis.
+void cut_axis(std::vector<int>& picks, int start, int length, Border border) {
+  const int size = static_cast<int>(picks.size());
+  picks.resize(size + length);
+  for (int i = 0; i < length; ++i) {
+    int at = start + i;
+    if (at < 0 || at >= size) at = cv::borderInterpolate(at, size, mode_of(border));
+    picks[size + i] = at < 0 ? -1 : picks[at];
+  }
+  picks.erase(picks.begin(), picks.begin() + size);
+}
+
 /// The pixels of `region`, which may reach past the image.
 Image cut(const Image& image, cv::Rect region, const Fill& fill, Border border) {
   if (is_inside(region, image.size())) return image(region);
@@ -29,12 +48,9 @@ Image cut(const Image& image, cv::Rect region, const Fill& fill, Border border) 
   }
   const cv::Rect whole = region | cv::Rect({}, image.size());
   checked_size(whole.width, whole.height, image.channels());
-  const int mode = border == Border::Edge      ? cv::BORDER_REPLICATE
-                   : border == Border::Reflect ? cv::BORDER_REFLECT_101
-                                               : cv::BORDER_REFLECT;
   Image result;
   cv::copyMakeBorder(image, result, -whole.y, whole.br().y - image.rows, -whole.x,
-                     whole.br().x - image.cols, mode | cv::BORDER_ISOLATED);
+                     whole.br().x - image.cols, mode_of(border) | cv::BORDER_ISOLATED);
   return result(region - whole.tl());
 }
 
@@ -96,6 +112,18 @@ class Reframe final : public Step {
     return Resampling{region, result, settings_.filter};
   }
 
+  bool pick(data::Picks& picks, const Choice& choice) const override {
+    const auto [region, size] = frame(choice);
+    if (size != region.size()) return false;
+    if (settings_.border == Border::Constant && !is_inside(region, picks.size())) {
+      if (!picks.fill.empty() && picks.fill != settings_.fill) return false;
+      picks.fill = settings_.fill;
+    }
+    cut_axis(picks.rows, region.y, region.height, settings_.border);
+    cut_axis(picks.columns, region.x, region.width, settings_.border);
+    return true;
+  }
+
   Placement place(cv::Size /*size*/, const Choice& choice) const override {
     const auto [region, size] = frame(choice);
     const double across = static_cast<double>(size.width) / region.width;
@@ -144,6 +172,11 @@ class Flip final : public Step {
     Image result;
     cv::flip(image, result, horizontal_ ? 1 : 0);
     return result;
+  }
+
+  bool pick(data::Picks& picks, const Choice& choice) const override {
+    if (choice[0] != 0) std::ranges::reverse(horizontal_ ? picks.columns : picks.rows);
+    return true;
   }
 
   Placement place(cv::Size size, const Choice& choice) const override {
