@@ -7,7 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from sampan import _engine
+from sampan.device.moving import moved
+from sampan.device.places import place_of
 from sampan.framework.dtype import DType
+from sampan.hapi.placement import is_on_gpu
 from sampan.io import (
     ComposeDataset,
     ConcatDataset,
@@ -41,6 +45,7 @@ def as_batches(data: Any, network: Layer, **options: Any) -> Iterable[Any]:
             "expected a Dataset such as a TensorDataset, a DataLoader, a list of batches or one "
             f"tuple of arrays such as (x, y), but got {type(data).__name__}"
         )
+    options["places"] = place_of(is_on_gpu(network))
     if _is_arrays(data):
         data = TensorDataset(_columns(data, network))
     if isinstance(data, IterableDataset):
@@ -135,6 +140,12 @@ def flatten(value: Any) -> list[Any]:
     if isinstance(value, list | tuple) and not (value and isinstance(value[0], str)):
         return [item for part in value for item in flatten(part)]
     return [] if value is None else [value]
+
+
+def flatten_onto_device(value: Any) -> list[Any]:
+    """Return what `flatten` does, with the tensors on the default device."""
+    is_gpu = _engine.gpu_is_default()
+    return [moved(item, is_gpu) if isinstance(item, Tensor) else item for item in flatten(value)]
 
 
 def as_list(value: Any) -> list[Any]:

@@ -40,6 +40,7 @@ from sampan.hapi.loop import Hooks, Pass
 from sampan.hapi.model_summary import summary
 from sampan.hapi.modes import enter_evaluation, enter_training
 from sampan.hapi.objective import Losses, Metrics, as_measures, check_losses, names_of
+from sampan.hapi.placement import beside_network, on_own_device
 from sampan.hapi.precision import AmpConfigs, Precision
 from sampan.hapi.predictions import Predictions, as_arrays
 from sampan.hapi.resuming import Interrupted
@@ -178,6 +179,7 @@ class Model:
         self._steps.minimize(loss, optimizer)
 
     @releasing_memory
+    @on_own_device
     def fit(
         self,
         train_data: Any = None,
@@ -295,6 +297,7 @@ class Model:
         return self.fit(train_data, eval_data, batch_size, total, callbacks=chosen, **options)
 
     @releasing_memory
+    @on_own_device
     def lr_find(
         self,
         train_data: Any,
@@ -316,6 +319,7 @@ class Model:
         return trials.search_rates(self, batches, start_lr, end_lr, num_iters, display)
 
     @releasing_memory
+    @on_own_device
     def evaluate(
         self,
         eval_data: Any,
@@ -340,6 +344,7 @@ class Model:
             return self._evaluate(batches, num_iters, hooks)
 
     @releasing_memory
+    @on_own_device
     def predict(
         self,
         test_data: Any,
@@ -368,6 +373,7 @@ class Model:
         return self._predict(batches, batch_size, verbose, None)
 
     @releasing_memory
+    @on_own_device
     def interpret(
         self, data: Any, batch_size: int | None = None, num_workers: int = 0, pictures: int = 64
     ) -> Interpretation:
@@ -375,6 +381,7 @@ class Model:
         return Interpretation(self, data, batch_size, num_workers, pictures)
 
     @releasing_memory
+    @on_own_device
     def train_batch(self, inputs: Any, labels: Any = None, update: bool = True) -> Any:
         """Train on one batch. Return its losses or, with metrics, a pair of those and the metrics'.
 
@@ -384,12 +391,14 @@ class Model:
         return self._report(self._train(SplitItems(inputs, labels), update))
 
     @releasing_memory
+    @on_own_device
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
         """Evaluate one batch. It returns what `train_batch` does, or without a loss the metrics."""
         self._set_mode("eval")
         return self._report(self._steps.evaluate(self.eval_step, SplitItems(inputs, labels)))
 
     @releasing_memory
+    @on_own_device
     def predict_batch(self, inputs: Any) -> Any:
         """Return the outputs for one batch, as a list of arrays or a dict of them."""
         self._set_mode("test")
@@ -404,6 +413,7 @@ class Model:
             path, self.network, self._saved_optimizers(), class_names(self), self.loss_scaler
         )
 
+    @on_own_device
     def load(
         self,
         path: str | os.PathLike[str],
@@ -520,11 +530,12 @@ class Model:
         split, steps = self._splitter.for_prediction(self.loss), count_batches(batches, None)
         chosen = with_progress(callbacks, None, verbose)
         hooks = self._hooks(chosen, steps=steps, batch_size=batch_size, verbose=verbose)
-        outputs = []
+        outputs, beside = [], beside_network(self.network)
 
         def run_batch(step: int, batch: Any) -> Outcome:
             self._keep_mode("test")
-            outcome = self._steps.predict(split(batch))
+            with beside:
+                outcome = self._steps.predict(split(batch))
             outputs.append(as_arrays(outcome.outputs))
             return outcome
 

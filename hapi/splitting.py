@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
-from sampan.hapi.batches import flatten
+from sampan.hapi.batches import flatten, flatten_onto_device
 from sampan.nn import Layer
 from sampan.static import InputSpec
 from sampan.tensor.tensor import Tensor
@@ -108,7 +108,7 @@ class _Split:
         self._known: dict[tuple[Any, ...], _Keys] = {}
 
     def __call__(self, batch: Any) -> Batch:
-        items = flatten(batch)
+        items = flatten_onto_device(batch)
         if items and isinstance(items[0], Mapping):
             given = batch.inputs if isinstance(batch, SplitItems) else 1
             if given == 1 and (split := self._split_dict(items[0], items[1:])) is not None:
@@ -136,7 +136,7 @@ class _Split:
         if rest and not self._names_inputs(entries):
             return None
         values = {
-            key: parts[0] if len(parts := flatten(value)) == 1 else value
+            key: parts[0] if len(parts := flatten_onto_device(value)) == 1 else value
             for key, value in entries.items()
         }
         if (keys := self._known.get(layout := (bool(rest), *values))) is None:

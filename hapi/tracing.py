@@ -9,6 +9,7 @@ import numpy as np
 
 from sampan.autograd import no_grad
 from sampan.hapi.modes import enter_evaluation
+from sampan.hapi.placement import beside_network
 from sampan.hapi.splitting import Signature
 from sampan.io.randomness import Randomness
 from sampan.nn import Layer
@@ -23,7 +24,7 @@ def evaluating(net: Layer) -> Iterator[None]:
     modes = [(layer, layer._training_unless_frozen) for layer in net.sublayers(include_self=True)]
     try:
         enter_evaluation(net)
-        with Randomness(0, 0), no_grad():
+        with Randomness(0, 0), no_grad(), beside_network(net):
             yield
     finally:
         for layer, training in modes:
@@ -70,7 +71,8 @@ def example_of(owner: str, net: Layer, size: Any, dtypes: Any) -> Any:
             size = InputSpec(shape, next(floats, None))
         if size.shape.count(-1) > 1:
             raise ValueError(f"{owner}: only the batch size may be left open, not {size.shape}")
-        return zeros([1 if n == -1 else n for n in size.shape], dtypes or size.dtype)
+        with beside_network(net):
+            return zeros([1 if n == -1 else n for n in size.shape], dtypes or size.dtype)
     keys = list(size) if isinstance(size, Mapping) else range(len(size))
     if not isinstance(dtypes, Mapping):
         dtypes = dtypes if isinstance(dtypes, list | tuple) else [dtypes] * len(keys)

@@ -23,6 +23,7 @@ PAGES = (
     "images",
     "transforms",
     "models",
+    "gpu",
 )
 
 
