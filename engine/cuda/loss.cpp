@@ -15,16 +15,16 @@ class RowProgram {
   RowProgram(std::string_view function, const Layout& logits)
       : classes_(logits.shape.back()), rows_(logits.count() / classes_) {
     const Index vectors = ceil_divide(classes_ * size_of(logits.dtype), kVectorBytes);
-    // Long rows get the largest blocks: few are then open at once, and a second pass finds them
+    // Long rows get larger blocks: few are then open at once, and a second pass finds them
     // in the cache.
-    const Index threads = vectors > 4096 ? 1024 : 256;
+    const Index threads = vectors > 4096 ? 512 : 256;
     const bool fills_gpu = rows_ >= Index{16} * context().properties.multiprocessors;
     const Index wanted = std::bit_ceil<std::uint64_t>(ceil_divide(vectors, fills_gpu ? 4 : 1));
     const Index team = wanted > 128 ? threads : std::min<Index>(wanted, 32);
     team_bits_ = std::countr_zero<std::uint64_t>(team);
     blocks_ = ceil_divide(rows_ * team, threads);
     program_ = Program("loss.cuh", text(function, '<', type_name(logits.dtype), '>'), threads, {},
-                       1024 / threads);
+                       threads == 256 ? 3 : 1);
   }
 
   [[nodiscard]] LossRows rows(const Arguments& arguments, std::size_t logits) const {

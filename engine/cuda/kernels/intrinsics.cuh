@@ -40,4 +40,39 @@ inline void store_words(unsigned* address, const unsigned (&words)[4]) {
                : "memory");
 }
 
+// A word holds a pair of narrow floats, the first in its low half. These two pass NaN on.
+
+/// Rounds, and turns negative numbers into zero if asked to.
+template <bool IsBFloat, bool Rectifies>
+unsigned round_pair(float first, float second) {
+  unsigned pair;
+  if constexpr (IsBFloat && Rectifies) {
+    asm("cvt.rn.relu.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  } else if constexpr (IsBFloat) {
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  } else if constexpr (Rectifies) {
+    asm("cvt.rn.relu.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  } else {
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  }
+  return pair;
+}
+
+template <bool IsBFloat>
+unsigned smaller_pair(unsigned a, unsigned b) {
+  unsigned pair;
+  if constexpr (IsBFloat) {
+    asm("min.NaN.bf16x2 %0, %1, %2;" : "=r"(pair) : "r"(a), "r"(b));
+  } else {
+    asm("min.NaN.f16x2 %0, %1, %2;" : "=r"(pair) : "r"(a), "r"(b));
+  }
+  return pair;
+}
+
+/// Keeps a value in its register, where the compiler would work it out again inside a loop.
+inline float pinned(float value) {
+  asm volatile("" : "+f"(value));
+  return value;
+}
+
 }  // namespace sampan::cuda
