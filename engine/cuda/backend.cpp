@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "engine/cuda/depthwise.h"
 #include "engine/cuda/kernel.h"
 #include "engine/cuda/queue.h"
 #include "engine/cuda/uploader.h"
@@ -131,6 +132,7 @@ class CudaBackend : public Backend {
   Allocator allocator_{std::make_unique<DeviceMemory>()};
   Target target_{.has_image_stages = false,
                  .has_norm_stages = true,
+                 .has_stages_for = suits_depthwise,
                  .recomputes_from_bytes = context().properties.memory_bytes / 2,
                  .alignment = 256,
                  .unshared_bytes = 256 << 10};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "engine/cuda/depthwise.h"
 #include "engine/cuda/epilogue.h"
 #include "engine/cuda/kernels/packing.h"
 #include "engine/cuda/vendor.h"
@@ -167,6 +168,7 @@ std::unique_ptr<Kernel> make_finished(const Node& node) {
 }
 
 std::unique_ptr<Kernel> choose(const Node& node) {
+  if (auto own = make_depthwise(node)) return own;
   const auto options = unpack<ConvolutionOptions>(node.attributes);
   const bool is_empty_sum = node.inputs[0].layout.count() == 0;
   if (options.has_bias == 0 && options.activation == Activation::None && !is_empty_sum) {

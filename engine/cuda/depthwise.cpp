@@ -3,36 +3,13 @@
 #include <algorithm>
 
 #include "engine/core/error.h"
-#include "engine/cuda/kernel.h"
+#include "engine/cuda/convolution.h"
 #include "engine/cuda/kernels/depthwise.h"
-#include "engine/ops/convolution.h"
 
 namespace sampan::cuda {
 namespace {
 
 constexpr int kBlocksPerMultiprocessor = 2;
-
-/// A node's operands, by their parts in the forward convolution. Outputs are numbered after inputs.
-struct Roles {
-  explicit Roles(const Node& node)
-      : is_input_gradient(node.op->name == "conv2d_grad_input"),
-        is_weight_gradient(node.op->name == "conv2d_grad_weight"),
-        image(is_input_gradient ? node.inputs.size() : std::size_t{is_weight_gradient}),
-        weight(is_weight_gradient ? node.inputs.size() : 1),
-        result(is_input_gradient || is_weight_gradient ? 0 : node.inputs.size()) {}
-
-  bool is_input_gradient;
-  bool is_weight_gradient;
-  std::size_t image;
-  std::size_t weight;
-  std::size_t result;
-};
-
-template <class AnyNode>
-auto& layout_at(AnyNode& node, std::size_t operand) {
-  const std::size_t inputs = node.inputs.size();
-  return (operand < inputs ? node.inputs[operand] : node.outputs[operand - inputs]).layout;
-}
 
 DepthwiseAxis axis_of(const DepthwiseWalk& walk, const Sweep& sweep) {
   const int image = sweep.input;
@@ -75,36 +52,42 @@ Index rows_per_tile(Index rows, Index strips, Index teams, Index idle_steps) {
 class Depthwise : public Kernel {
  public:
   explicit Depthwise(const Node& node)
-      : roles_(node), options_(unpack<ConvolutionOptions>(node.attributes)) {
-    const Layout& image = layout_at(node, roles_.image);
-    const DepthwiseWalk walk{static_cast<int>(layout_at(node, roles_.weight).shape[2]),
-                             static_cast<int>(options_.window.stride[0]), roles_.is_input_gradient,
-                             image.dtype != DType::Float32};
+      : pass_(node), options_(unpack<ConvolutionOptions>(node.attributes)) {
+    const Layout& image = pass_.layouts[pass_.input];
+    const bool is_weight_gradient = pass_.kind == ConvolutionPass::GradWeight;
+    const DepthwiseWalk walk{.size = static_cast<int>(pass_.sweeps[0].size),
+                             .stride = static_cast<int>(pass_.sweeps[0].stride),
+                             .is_transposed = pass_.kind == ConvolutionPass::GradInput,
+                             .is_narrow = image.dtype != DType::Float32};
     share_out(walk, image.shape);
     const Index blocks_of_channels = grid_.x * grid_.y * shape_.lanes.value * walk.channels();
-    if (roles_.is_weight_gradient) {
+    if (is_weight_gradient) {
       reserve_scratch(bytes_of<float>(blocks_of_channels * walk.size * walk.size));
     } else if (options_.has_statistics != 0) {
       reserve_scratch(bytes_of<double>(blocks_of_channels * 2));
     }
-    program_ = Program("depthwise.cuh",
-                       text(roles_.is_weight_gradient ? "depthwise_weight_gradient" : "depthwise",
-                            "<DepthwiseForm<", type_name(image.dtype), ", ", walk.size, ", ",
-                            walk.stride, ", ", walk.is_transposed, ", ", options_.maps_input, ", ",
-                            static_cast<int>(options_.input_activation), ", ",
-                            static_cast<int>(options_.activation), ", ", options_.has_bias, ", ",
-                            options_.has_statistics, ">>"),
-                       kDepthwiseThreads, {}, kBlocksPerMultiprocessor);
+    program_ = Program(
+        "depthwise.cuh",
+        text(is_weight_gradient ? "depthwise_weight_gradient" : "depthwise", "<DepthwiseForm<",
+             type_name(image.dtype), ", ", walk.size, ", ", walk.stride, ", ", walk.is_transposed,
+             ", ", options_.maps_input, ", ", static_cast<int>(options_.input_activation), ", ",
+             static_cast<int>(options_.activation), ", ", options_.has_bias, ", ",
+             options_.has_statistics, ">>"),
+        kDepthwiseThreads, {}, kBlocksPerMultiprocessor);
   }
 
   void run(const Arguments& arguments) const override {
     DepthwiseParameters parameters = shape_;
-    parameters.input = arguments.operands[roles_.is_input_gradient ? roles_.result : roles_.image];
-    parameters.output = arguments.operands[roles_.is_input_gradient ? roles_.image : roles_.result];
-    parameters.weight = arguments.operands[roles_.weight];
+    const std::array operands{arguments.operands[0], arguments.operands[1],
+                              arguments.output<std::byte>(0)};
+    parameters.input = operands[pass_.input];
+    parameters.weight = operands[pass_.weight];
+    parameters.output = operands[pass_.output];
+    if (pass_.kind == ConvolutionPass::GradInput) std::swap(parameters.input, parameters.output);
     if (options_.has_bias != 0) parameters.bias = arguments.operands[2];
-    for (int i = 0; options_.maps_input != 0 && i < 3; ++i) {
-      parameters.map[i] = arguments.input<float>(2 + options_.has_bias + i);
+    if (options_.maps_input != 0) {
+      const auto map = arguments.operands.subspan(2 + options_.has_bias);
+      parameters.map = {map[0], map[1], map[2]};
     }
     if (options_.has_statistics != 0) {
       parameters.mean = arguments.output<float>(1);
@@ -121,8 +104,8 @@ class Depthwise : public Kernel {
  private:
   /// All the blocks are resident at once, so that each loads weights and adds up sums only once.
   void share_out(const DepthwiseWalk& walk, const Shape& image) {
-    shape_.rows = axis_of(walk, sweep(options_.window, 0, image[2], walk.size));
-    shape_.columns = axis_of(walk, sweep(options_.window, 1, image[3], walk.size));
+    shape_.rows = axis_of(walk, pass_.sweeps[0]);
+    shape_.columns = axis_of(walk, pass_.sweeps[1]);
     shape_.channels = image[1];
     shape_.pixels = static_cast<double>(image[0]) * shape_.rows.output * shape_.columns.output;
     const Index vectors = image[1] / walk.channels();
@@ -140,7 +123,7 @@ class Depthwise : public Kernel {
     grid_.y = std::min(blocks, ceil_divide(shape_.tiles, shape_.slots));
   }
 
-  Roles roles_;
+  ConvolutionPass pass_;
   ConvolutionOptions options_;
   DepthwiseParameters shape_{};
   Grid grid_;
@@ -150,11 +133,11 @@ class Depthwise : public Kernel {
 }  // namespace
 
 bool suits_depthwise(const Node& node) {
-  const Roles roles(node);
+  const ConvolutionPass pass(node);
   const auto options = unpack<ConvolutionOptions>(node.attributes);
   const Window& window = options.window;
-  const Layout& image = layout_at(node, roles.image);
-  const Shape& weight = layout_at(node, roles.weight).shape;
+  const Layout& image = pass.layouts[pass.input];
+  const Shape& weight = pass.layouts[pass.weight].shape;
   // Kernels count an image's bytes, and all the tiles, in 32 bits, and look a little way past both.
   const auto is_in_range = [](const Layout& images) {
     constexpr Index kLimit = Index{1} << 30;
@@ -167,15 +150,13 @@ bool suits_depthwise(const Node& node) {
          (window.stride == Pair{1, 1} || window.stride == Pair{2, 2}) &&
          window.dilation == Pair{1, 1} && image.dtype != DType::Float64 &&
          options.maps_result == 0 && options.has_addend == 0 && is_in_range(image) &&
-         is_in_range(layout_at(node, roles.result));
+         is_in_range(pass.layouts[pass.output]);
 }
 
 std::unique_ptr<Kernel> make_depthwise(const Node& node) {
   if (!suits_depthwise(node)) return nullptr;
-  const Roles roles(node);
-  Node wanted = with_form(node, channels_last);
-  layout_at(wanted, roles.weight) = contiguous(layout_at(node, roles.weight));
-  return stage(node, wanted, make<Depthwise>);
+  // With one channel in a group, a channels-last weight is contiguous too.
+  return stage(node, with_form(node, channels_last), make<Depthwise>);
 }
 
 }  // namespace sampan::cuda

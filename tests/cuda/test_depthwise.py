@@ -1,13 +1,11 @@
-"""Our own depthwise convolution on the GPU, against NumPy and the CPU in float64."""
-
-import re
+"""Our own depthwise convolution on the GPU, against NumPy in float64 and against eager calls."""
 
 import numpy as np
 import pytest
 
 import sampan
 from sampan import nn, runtime
-from sampan.nn.functional import conv2d, relu, relu6
+from sampan.nn.functional import conv2d, relu
 
 # A result is rounded once, from a float32 sum.
 ROUNDING = {"float32": 1e-6, "float16": 2**-11, "bfloat16": 2**-8}
@@ -102,3 +100,49 @@ def test_a_bias_and_a_relu_pass_nan_on(gpu):
     exact = reference(wide(image), wide(weight), np.zeros(values.shape), 1, [1] * 4)[0]
     expected = np.maximum(exact + wide(bias)[:, None, None], 0)
     np.testing.assert_allclose(wide(result), expected, ROUNDING["float16"], 1e-5)
+
+
+def check_between_batch_norms(shape, stride, activation, dtype, shift=0):
+    """A step gives the convolution both norms' work, and must round as the separate ops do."""
+    generator = np.random.default_rng(0)
+    channels = shape[1]
+    image = drawn(generator, (shape[0], *shape[2:], channels), dtype)
+    weight = drawn(generator, (channels, 1, 3, 3), dtype)
+    bias = sampan.full([channels], shift, dtype) if shift else None
+    spread = nn.initializer.Constant(4)
+
+    def run():
+        first, second = nn.BatchNorm2D(channels, weight_attr=spread), nn.BatchNorm2D(channels, 0)
+        mapped = activation(first(image.transpose([0, 3, 1, 2])))
+        result = second(conv2d(mapped, weight, bias, stride, 1, groups=channels))
+        gradient = drawn(np.random.default_rng(1), result.shape, dtype).detach()
+        result.backward(gradient)
+        return result.detach(), second._mean, second._variance, image.grad, weight.grad
+
+    with sampan.step():
+        planned = run()
+    image.grad = weight.grad = None
+    plan = runtime.last_plan()
+    assert (plan.count("batch_statistics("), plan.count("batch_norm(")) == (1, 1)
+    for actual, expected in zip(map(wide, planned), map(wide, run()), strict=True):
+        error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+        assert error < max(ROUNDING[dtype] / 4, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("stride", "activation", "dtype", "shift"),
+    [
+        (1, nn.ReLU6(), "bfloat16", 0),
+        pytest.param(2, nn.ReLU6(), "float16", 0, marks=pytest.mark.slow),
+        pytest.param(2, nn.ReLU(), "float32", 1000, marks=pytest.mark.slow),
+        pytest.param(1, nn.Identity(), "float32", 0, marks=pytest.mark.slow),
+    ],
+)
+def test_it_normalises_its_input_and_gives_statistics(gpu, stride, activation, dtype, shift):
+    for shape in (3, 144, 9, 7), (2, 200, 5, 6):
+        check_between_batch_norms(shape, stride, activation, dtype, shift)
+
+
+@pytest.mark.parametrize(("shape", "stride"), [((32, 32, 112, 112), 1), ((32, 144, 56, 56), 2)])
+def test_normalising_at_real_sizes(real_gpu, shape, stride):
+    check_between_batch_norms(shape, stride, nn.ReLU6(), "bfloat16")

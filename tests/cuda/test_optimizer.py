@@ -68,12 +68,12 @@ def test_updates_at_real_sizes(real_gpu, name):
     check_against_cpu(name, [5_000_001, *[64, 36864] * 100], ["float32"], sampan.step)
 
 
-def test_a_fault_leaves_weights_and_state_alone(gpu):
+def test_a_fault_or_an_overflow_leaves_weights_and_state_alone(gpu):
     weights = parameters(SIZES[:4], ["float32"])
     states = [_engine.initial_state("adam", weight) for weight in weights]
     give_gradients(weights, np.random.default_rng(0))
 
-    def update(loss):
+    def update(loss, unscale):
         with sampan.step():
             _engine.require_finite(sampan.to_tensor(loss))
             _engine.update_parameters(
@@ -82,15 +82,18 @@ def test_a_fault_leaves_weights_and_state_alone(gpu):
                 list(zip(weights, states, strict=True)),
                 [],
                 _engine.GradientLimits(0, -np.inf, np.inf),
+                sampan.to_tensor(unscale, "float64"),
             )
         sampan.device.cuda.synchronize()
 
     with pytest.raises(FloatingPointError):
-        update(np.nan)
+        update(np.nan, 1)
+    update(1.0, 0)
     assert all((weight.numpy() == 1).all() for weight in weights)
     assert not any(tensor.numpy().any() for state in states for tensor in state)
-    update(1.0)
+    update(1.0, 0.25)
     assert [int(state[2]) for state in states] == [1] * 4
+    np.testing.assert_allclose(states[0][0].numpy(), weights[0].grad.numpy() * 0.25 * 0.1, 1e-6)
 
 
 def test_the_norm_of_many_tensors(gpu):

@@ -3,7 +3,7 @@
 // Depthwise convolution of channels-last images. Each input is loaded and widened once for all the
 // outputs of a strip that use it, and loads run ahead of the arithmetic.
 
-#include "engine/cuda/kernels/common.cuh"
+#include "engine/cuda/kernels/channel_map.cuh"
 #include "engine/cuda/kernels/depthwise.h"
 
 namespace sampan::cuda {
@@ -16,7 +16,6 @@ struct DepthwiseForm {
   static constexpr DepthwiseWalk walk() { return {Size, Stride, IsTransposed, kIsNarrowFloat<T>}; }
   static constexpr int kSize = Size;
   static constexpr int kWidth = walk().channels();
-  static constexpr int kWords = kWidth * sizeof(T) / 4;
   static constexpr int kReach = walk().reach();
   static constexpr int kTaken = walk().taken();
   static constexpr int kGiven = walk().given();
@@ -29,43 +28,30 @@ struct DepthwiseForm {
   static constexpr bool kHasStatistics = HasStatistics;
 
   using Values = Vector<float, kWidth>;
-  /// Stored elements. The compiler would take narrow lanes apart as soon as it loads them.
-  using Words = Vector<unsigned, kWords>;
+  using Words = Loaded<T, kWidth>;
 
-  static Values unpack(Words words, bool is_inside = true) {
+  static Values unpack(Words stored, bool is_inside = true) {
 #pragma unroll
-    for (unsigned& word : words.lanes) word = is_inside ? word : 0;
-    Values values;
-#pragma unroll
-    for (int lane = 0; lane < kWidth; ++lane) {
-      const unsigned word = words[lane * sizeof(T) / 4];
-      if constexpr (kSame<T, float>) {
-        values[lane] = __uint_as_float(word);
-      } else if constexpr (kSame<T, BFloat>) {
-        values[lane] = __uint_as_float(lane % 2 == 0 ? word << 16 : word & 0xFFFF0000);
-      } else {
-        values[lane] = widen(Half{static_cast<unsigned short>(word >> lane % 2 * 16)});
-      }
-    }
-    return values;
+    for (auto& word : stored.words.lanes) word = is_inside ? word : 0;
+    return stored.widened();
   }
 
   template <int Kind>
   static Words activate_and_pack(const Values& values) {
-    Words words;
+    Words stored;
 #pragma unroll
-    for (int i = 0; i < kWords; ++i) {
-      if constexpr (kSame<T, float>) {
-        const float rectified = Kind != 0 && values[i] < 0 ? 0 : values[i];
-        words[i] = __float_as_uint(Kind == 2 && rectified > 6 ? 6 : rectified);
-      } else {
+    for (int i = 0; i < kWidth / Words::kPerWord; ++i) {
+      auto& word = stored.words[i];
+      if constexpr (kIsNarrowFloat<T>) {
         constexpr bool kIsBFloat = kSame<T, BFloat>;
         constexpr unsigned kSixes = kIsBFloat ? 0x40C040C0 : 0x46004600;
-        words[i] = round_pair<kIsBFloat, Kind != 0>(values[2 * i], values[2 * i + 1]);
-        if (Kind == 2) words[i] = smaller_pair<kIsBFloat>(words[i], kSixes);
+        word = round_pair<kIsBFloat, Kind != 0>(values[2 * i], values[2 * i + 1]);
+        if (Kind == 2) word = smaller_pair<kIsBFloat>(word, kSixes);
+      } else {
+        word = Gate<T, Kind>::activate(values[i]);
       }
     }
-    return words;
+    return stored;
   }
 };
 
@@ -141,12 +127,7 @@ struct DepthwiseThread {
       : parameters(given),
         slot(given.lanes.divide(threadIdx.x)),
         channel(channel_of(threadIdx.x - slot * given.lanes.value)) {
-    if constexpr (Form::kMapsInput) {
-      if (!is_active()) return;
-      centre = load<Form::kWidth>(given.map[0] + channel);
-      scale = load<Form::kWidth>(given.map[1] + channel);
-      shift = load<Form::kWidth>(given.map[2] + channel);
-    }
+    if (Form::kMapsInput && is_active()) map = map.from(given.map, channel);
   }
 
   [[nodiscard]] int channel_of(unsigned lane) const {
@@ -194,9 +175,7 @@ struct DepthwiseThread {
     if constexpr (Form::kMapsInput) {
       Values values = Form::unpack(words);
 #pragma unroll
-      for (int lane = 0; lane < Form::kWidth; ++lane) {
-        values[lane] = fma(values[lane] - centre[lane], scale[lane], shift[lane]);
-      }
+      for (int lane = 0; lane < Form::kWidth; ++lane) values[lane] = map(values[lane], lane);
       words = Form::template activate_and_pack<Form::kInputActivation>(values);
     }
     return Form::unpack(words, is_inside);
@@ -283,9 +262,7 @@ struct DepthwiseThread {
   const DepthwiseParameters& parameters;
   unsigned slot;
   int channel;
-  Values centre;
-  Values scale;
-  Values shift;
+  ChannelMap<float, Form::kWidth> map;
 };
 
 /// Sums of the distances from a thread's first value, so that a large mean costs no precision.

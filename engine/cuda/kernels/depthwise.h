@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/cuda/kernels/channel_map.h"
 #include "engine/cuda/kernels/types.h"
 
 namespace sampan::cuda {
@@ -58,8 +59,7 @@ struct DepthwiseParameters {
   void* weight;
   void* output;
   const void* bias;
-  /// Centre, scale and shift.
-  const float* map[3];
+  ChannelArrays map;
   float* mean;
   float* variance;
   void* partial_sums;
