@@ -37,34 +37,37 @@ for name, shape, amp in json.loads(sys.argv[1]):
         step([images], [labels])
 print(json.dumps(driver.programs()))
 """
-# One for each kind of block; the others differ only in depth and width.
-NETWORKS = {
-    "LeNet": [64, 1, 28, 28],
-    "resnet18": [64, 3, 32, 32],
-    **dict.fromkeys(
-        ["resnet50", "se_resnext50_32x4d", "vgg11", "mobilenet_v1", "mobilenet_v2"],
-        (8, 3, 224, 224),
-    ),
-    **dict.fromkeys(["mobilenet_v3_small", "mobilenet_v3_large"], (8, 3, 224, 224)),
-}
+# The other networks differ from these only in depth and width.
+LARGE = [
+    "resnet50",
+    "se_resnext50_32x4d",
+    "vgg11",
+    "mobilenet_v1",
+    "mobilenet_v2",
+    "mobilenet_v3_small",
+    "mobilenet_v3_large",
+]
+NETWORKS = {"LeNet": (64, 1, 28, 28), "resnet18": (64, 3, 32, 32)} | dict.fromkeys(
+    LARGE, (8, 3, 224, 224)
+)
 PRECISIONS = [None, {"level": "O1", "dtype": "float16"}, {"level": "O2", "dtype": "bfloat16"}]
 
 
-def assert_compile(programs):
+def assert_compile(programs, may_spill=True):
     (library,) = (file for each in wheel_folders() for file in Path(each).glob("libnvrtc.so.13"))
     nvrtc = ctypes.CDLL(library)
 
     def problem(options, source, architecture):
         options = re.sub(r"sm_\d+", architecture, options).split()
         code, log = gpus.compile_kernel(nvrtc, source, [*options, "--ptxas-options=-v"])
-        if code is None or re.search(r"[1-9]\d* bytes spill", log):
+        if code is None or (not may_spill and re.search(r"[1-9]\d* bytes spill", log)):
             return f"{architecture}: {log}\n{source}"
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = [pool.submit(problem, *each, sm) for each in programs for sm in ("sm_80", "sm_90")]
     assert jobs
     if problems := [job.result() for job in jobs if job.result()]:
-        pytest.fail(f"{len(problems)} of {len(jobs)} fail or spill:\n" + "\n".join(problems[:20]))
+        pytest.fail(f"{len(problems)} of {len(jobs)} fail:\n" + "\n".join(problems[:20]))
 
 
 @pytest.fixture
@@ -89,7 +92,7 @@ def test_every_kernel_compiles(programs):
 
 
 @pytest.mark.slow
-def test_every_kernel_of_the_zoo_compiles(stand_in):
+def test_every_kernel_of_the_zoo_compiles_without_spilling_registers(stand_in):
     cases = [(name, shape, amp) for name, shape in NETWORKS.items() for amp in PRECISIONS]
     process = subprocess.run(
         [sys.executable, "-c", ZOO, json.dumps(cases)],
@@ -98,4 +101,4 @@ def test_every_kernel_of_the_zoo_compiles(stand_in):
         text=True,
     )
     assert process.returncode == 0, process.stderr
-    assert_compile(json.loads(process.stdout))
+    assert_compile(json.loads(process.stdout), may_spill=False)
