@@ -18,8 +18,9 @@ CONFIGURE = $(BIN)/cmake -S . -B $(@D) -G Ninja --log-level=WARNING \
 NINJA = $(BIN)/ninja -j $(JOBS) $(NINJA_ARGS)
 
 .NOTPARALLEL:
-.PHONY: build setup demo wheel bench clean format lint lint-format lint-python tidy tidy-all \
-	test test-engine test-python test-slow test-sanitize test-sanitize-kernels test-python-slow
+.PHONY: build setup demo wheel bench bench-gpu gpu-kit clean format lint lint-format lint-python \
+	tidy tidy-all test test-engine test-python test-slow test-sanitize test-sanitize-kernels \
+	test-python-slow
 
 build: setup build/dev/.configured
 	@$(NINJA) -C build/dev
@@ -34,6 +35,13 @@ wheel: $(INSTALLED)
 
 bench: build
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+bench-gpu: build
+	$(BIN)/python benchmarks/gpu.py $(ARGS)
+
+gpu-kit: setup build/kit/.configured
+	@$(NINJA) -C build/kit _engine
+	$(BIN)/python tools/pack_gpu_kit.py
 
 clean:
 	rm -rf build dist python/sampan/_engine.*.so python/sampan/_libs
@@ -119,4 +127,16 @@ build/dev/.configured: tools/environments.toml | $(INSTALLED)
 build/sanitize/.configured: tools/environments.toml | $(INSTALLED)
 	rm -rf $(@D)
 	$(CONFIGURE) -DSAMPAN_SANITIZE=ON
+	touch $@
+
+# With the depth and the flags of build/dev, ccache has the engine's objects. SKBUILD keeps the links
+# in python/sampan as they are.
+build/kit/.configured: tools/environments.toml | $(INSTALLED)
+	rm -rf $(@D)
+	$$($(BIN)/python tools/environments.py kit-python)/bin/python -m venv --without-pip $(@D)/venv
+	$(BIN)/pip --python $(@D)/venv install --quiet \
+		$$($(BIN)/pip freeze | grep -E '^(pybind11|py-rattler|patchelf)==')
+	$(BIN)/pip install --quiet --no-compile --target $(@D)/site cloudpickle filelock tqdm
+	$(CONFIGURE) -DCMAKE_BUILD_TYPE=Release -DPython_EXECUTABLE=$(CURDIR)/$(@D)/venv/bin/python \
+		-DSKBUILD=ON
 	touch $@

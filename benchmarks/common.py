@@ -23,6 +23,7 @@ CHECKED_STEPS = 3
 GAINS = {"vgg16": 1.25, "mobilenet-v1": 2**0.5, "mobilenet-v2": 2**0.5}
 # Enough batches that a small network cannot learn them by heart and slow down on denormals.
 DATA_BYTES = 16 << 20
+PIXEL_MEAN, PIXEL_DEVIATION = 0.5, 0.29
 
 
 @dataclass
@@ -63,6 +64,25 @@ def random_batches(step: Step) -> list[tuple[NDArray[np.float32], NDArray[np.int
         )
         for _ in range(count)
     ]
+
+
+def random_images(step: Step) -> list[tuple[NDArray[np.uint8], NDArray[np.int64]]]:
+    """Return batches of pixels in the order [N, H, W, C], with their labels."""
+    random = np.random.default_rng(0)
+    batch, channels, *size = step.shape
+    count = max(1, DATA_BYTES // (4 * math.prod(step.shape)))
+    return [
+        (
+            random.integers(256, size=(batch, *size, channels), dtype=np.uint8),
+            random.integers(step.classes, size=batch),
+        )
+        for _ in range(count)
+    ]
+
+
+def normalised(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    values = pixels.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+    return (values / np.float32(255) - np.float32(PIXEL_MEAN)) / np.float32(PIXEL_DEVIATION)
 
 
 def batch_order(step: Step, batches: int) -> list[int]:

@@ -45,6 +45,8 @@ class RunFailedError(Exception):
 def interpreter(toolkit: Toolkit) -> Path:
     if toolkit == "sampan":
         return Path(sys.executable)
+    if chosen := os.environ.get(f"SAMPAN_PEER_PYTHON_{toolkit.upper()}"):
+        return Path(chosen)
     command = [sys.executable, str(ROOT / "tools" / "environments.py"), toolkit]
     return Path(subprocess.check_output(command, text=True).strip(), "bin", "python")
 
@@ -57,11 +59,14 @@ def command_for(row_name: str, setup: Setup) -> list[str]:
     return [python, str(ROOT / "benchmarks" / "worker.py"), row_name, setup.name]
 
 
-def launch(row_name: str, setup: Setup) -> Run:
+def environment_for(setup: Setup, device: str) -> dict[str, str]:
     # torch.compile finds its environment's C++ compiler on the path.
     path = os.pathsep.join([str(interpreter(setup.toolkit).parent), *os.get_exec_path()])
-    environment = {**os.environ, "PATH": path, **setup.environment}
-    command = command_for(row_name, setup)
+    return {**os.environ, "PATH": path, "SAMPAN_DEVICE": device, **setup.environment}
+
+
+def launch(row_name: str, setup: Setup) -> Run:
+    command, environment = command_for(row_name, setup), environment_for(setup, "cpu")
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)

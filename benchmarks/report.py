@@ -3,6 +3,7 @@
 import math
 import os
 import platform
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -12,6 +13,7 @@ from rows import EAGER_SPEED, STEP_SHARE_OF_FIT, Row
 from setups import SAMPAN_EAGER, SAMPAN_STEP, Setup
 
 Runs = dict[Setup, list[Run]]
+HEADINGS = ("row", "fastest peer", "speed", "peak memory", "step() over fit", "eager", "floor")
 
 
 def hardware() -> str:
@@ -65,7 +67,7 @@ def print_table(runs: Runs) -> None:
         peak = peak_bytes(rounds) / 2**20
         speed = f"{paired_ratio(runs[fastest], rounds):.2f}x" if fastest else ""
         print(
-            f"  {setup.name:22}{rounds[0].version:9}{duration(median(times)):>9}{spread:>22}"
+            f"  {setup.name:22}{rounds[0].version.partition('+')[0]:9}{duration(median(times)):>9}{spread:>22}"
             f"{duration(first_step) if first_step else '':>12}{peak:6.0f} MiB  {speed}"
         )
 
@@ -114,8 +116,7 @@ def summarise(name: str, row: Row, runs: Runs, floor: Floor | None) -> list[str]
     ]
 
 
-def print_summary(lines: list[list[str]]) -> None:
-    headings = ["row", "fastest peer", "speed", "peak memory", "step() over fit", "eager", "floor"]
+def print_summary(lines: list[list[str]], headings: Sequence[str] = HEADINGS) -> None:
     table = [headings, *lines]
     widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)]
     print("\nSummary: each ratio / its aim")

@@ -1,4 +1,4 @@
-"""What is measured. A new row is one entry in ROWS."""
+"""What is measured. A new row is one entry in ROWS or GPU_ROWS."""
 
 import os
 from dataclasses import dataclass, replace
@@ -223,4 +223,38 @@ ROWS = {
     ),
     "small-add": Row("Eager add of two 16-element float32 tensors", SmallAdd(16), setups.DEFAULTS),
     "import": Row("Import", Import(), setups.DEFAULTS),
+}
+
+FIRST_GPU_STEP_SECONDS = 10
+MIXED_PRECISION_SPEED = 2.6
+
+
+def gpu_row(title: str, work: Step, speed: float, *others: Setup) -> Row:
+    title = f"{title} step, {work.shape[0]} x {work.shape[-1]} px, {work.optimizer}"
+    # The half types keep two or three digits.
+    return Row(title, work, (*setups.GPU_CONTEST, *others), 0.01, drift=0.25, speed=speed)
+
+
+def colour_step(network: str, batch: int, size: int) -> Step:
+    return Step(network, (batch, 3, size, size), 1000, "Momentum", 3)
+
+
+# Here `timed_steps` is the least number in a turn.
+GPU_ROWS = {
+    "lenet": gpu_row(
+        "LeNet", replace(LENET, timed_steps=3), 2, *setups.GPU_LOOPS, setups.GPU_CAPTURED
+    ),
+    "resnet18": gpu_row(
+        "ResNet-18",
+        colour_step("resnet18", 128, 32),
+        2,
+        *(*setups.GPU_LOOPS, setups.GPU_FROM_HOST, setups.GPU_CAPTURED),
+    ),
+    "mobilenet-v2": gpu_row("MobileNetV2", colour_step("mobilenet-v2", 256, 224), 1.5),
+    "resnet50": gpu_row(
+        "ResNet-50",
+        colour_step("resnet50", 256, 224),
+        1.2,
+        *(*setups.GPU_FLOAT32, setups.GPU_FLOAT16, *setups.GPU_LOOPS, setups.GPU_FROM_HOST),
+    ),
 }

@@ -5,10 +5,10 @@ process, so it leaves out loader workers. The exit status is 1 if a run fails or
 """
 
 import argparse
-import fnmatch
 import subprocess
 import sys
 
+import choices
 import display
 import report
 from floors import floor_of
@@ -40,42 +40,12 @@ def measure(row_name: str, setups: list[Setup], rounds: int) -> report.Runs:
     return runs
 
 
-def matches(setup: Setup, patterns: list[str]) -> bool:
-    return any(fnmatch.fnmatch(setup.name, pattern) for pattern in patterns)
-
-
-def parse_arguments() -> argparse.Namespace:
-    setups = dict.fromkeys(setup for row in ROWS.values() for setup in row.setups)
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "rows", nargs="*", default=["*"], help=f"names or patterns; by default: {', '.join(NAMES)}"
-    )
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--setups",
-        type=lambda text: text.split(","),
-        default=["*"],
-        help=f"names or patterns, with commas: {', '.join(setup.name for setup in setups)}",
-    )
-    arguments = parser.parse_args()
-    for pattern in arguments.rows:
-        if not fnmatch.filter(NAMES, pattern):
-            parser.error(f"no row matches {pattern!r}; --help lists them")
-    for pattern in arguments.setups:
-        if not any(matches(setup, [pattern]) for setup in setups):
-            parser.error(f"no set-up matches {pattern!r}; --help lists them")
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    return arguments
-
-
 def main() -> int:
-    arguments = parse_arguments()
+    arguments = choices.parse(argparse.ArgumentParser(description=__doc__), ROWS, NAMES)
     print(f"{report.hardware()}; rounds: {arguments.rounds}")
     succeeded = True
     summary = []
-    chosen = (name for pattern in arguments.rows for name in fnmatch.filter(NAMES, pattern))
-    for name in dict.fromkeys(chosen):
+    for name in arguments.rows:
         if name == "display":
             display.print_overheads(arguments.rounds)
             continue
@@ -84,7 +54,7 @@ def main() -> int:
             succeeded &= subprocess.call(PROGRAMS / name) == 0
             continue
         row = ROWS[name]
-        setups = [setup for setup in row.setups if matches(setup, arguments.setups)]
+        setups = [setup for setup in row.setups if choices.matches(setup, arguments.setups)]
         print(f"\n{name}: {row.title}", flush=True)
         if row.needs and not row.needs.exists():
             print(f"  skipped: {row.needs} is missing")

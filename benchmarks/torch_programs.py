@@ -3,76 +3,20 @@
 import functools
 import gzip
 import importlib
-import itertools
 import tempfile
 import time
-from collections import OrderedDict
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
-import torchvision
 from torch import nn
 
 import common
 import photos
 from common import Measurement, StepClock
-from resnet9 import resnet9
 from rows import FASHION_MNIST, Epoch, EpochData, Inference, Photos, PythonSamples, SmallAdd, Step
 from setups import Setup
-
-
-def lenet() -> Any:
-    """Paddle's LeNet, which has no activations between its linear layers."""
-    features = nn.Sequential(
-        *(nn.Conv2d(1, 6, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
-        *(nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
-    )
-    fc = nn.Sequential(nn.Linear(400, 120), nn.Linear(120, 84), nn.Linear(84, 10))
-    return nn.Sequential(OrderedDict(features=features, flatten=nn.Flatten(), fc=fc))
-
-
-def mlp() -> Any:
-    return nn.Sequential(
-        nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 10)
-    )
-
-
-def small_resnet() -> Any:
-    conv = functools.partial(nn.Conv2d, kernel_size=3, padding=1, bias=False)
-    return resnet9(nn, nn.Module, conv, nn.BatchNorm2d, nn.MaxPool2d, nn.AdaptiveMaxPool2d)
-
-
-def mobilenet_v1() -> Any:
-    """torchvision has none. The layers have Paddle's names, which give their first values."""
-    unit = torchvision.ops.Conv2dNormActivation
-    names = [f"conv{stage}_{block}" for stage in (2, 3, 4) for block in (1, 2)]
-    names += [*(f"conv5_{block}" for block in range(1, 7)), "conv6"]
-    widths = [32, 64, 128, 128, 256, 256, *[512] * 6, 1024, 1024]
-    layers = OrderedDict(conv1=unit(3, widths[0], stride=2))
-    for name, (inputs, outputs) in zip(names, itertools.pairwise(widths), strict=True):
-        stride = 2 if 64 <= inputs < outputs else 1
-        layers[name] = nn.Sequential(
-            OrderedDict(
-                _depthwise_conv=unit(inputs, inputs, stride=stride, groups=inputs),
-                _pointwise_conv=unit(inputs, outputs, 1),
-            )
-        )
-    layers.update(pool=nn.AdaptiveAvgPool2d(1), flatten=nn.Flatten(), fc=nn.Linear(1024, 1000))
-    return nn.Sequential(layers)
-
-
-NETWORKS: dict[str, Callable[[], Any]] = {
-    "lenet": lenet,
-    "mlp": mlp,
-    "resnet9": small_resnet,
-    "resnet18": torchvision.models.resnet18,
-    "resnet50": torchvision.models.resnet50,
-    "vgg16": torchvision.models.vgg16,
-    "mobilenet-v1": mobilenet_v1,
-    "mobilenet-v2": torchvision.models.mobilenet_v2,
-}
+from torch_networks import NETWORKS
 
 
 def freeze_backbone(network: Any) -> None:
@@ -83,6 +27,8 @@ def freeze_backbone(network: Any) -> None:
 
 def fashion_mnist() -> list[Any]:
     """Return the training and test sets. torchvision reads only unpacked files."""
+    import torchvision
+
     transforms = torchvision.transforms
     transform = transforms.Compose([transforms.ToTensor(), transforms.Normalize([0.5], [0.5])])
     with tempfile.TemporaryDirectory() as root:
@@ -96,6 +42,8 @@ def fashion_mnist() -> list[Any]:
 
 
 def photo_dataset(folder: str, as_tensors: bool) -> Any:
+    import torchvision
+
     transforms = importlib.import_module("torchvision.transforms" + ".v2" * as_tensors)
     to_floats = (
         transforms.ToDtype(torch.float32, scale=True) if as_tensors else transforms.ToTensor()
@@ -129,13 +77,18 @@ class Programs:
                 layer.inplace = True
         if self.setup.tuned:
             network.to(memory_format=torch.channels_last)
+        return network
+
+    def driven_network(self, name: str) -> Any:
+        network = self.network(name)
         return torch.compile(network) if self.setup.driver == "compile" else network
 
     def optimizer(self, name: str, network: Any) -> Any:
         options = {"lr": common.LEARNING_RATE, "fused": self.setup.tuned or None}
         if name == "Momentum":
             return torch.optim.SGD(network.parameters(), momentum=common.MOMENTUM, **options)
-        return getattr(torch.optim, name)(network.parameters(), **options)
+        capturable = self.setup.driver == "captured"
+        return getattr(torch.optim, name)(network.parameters(), capturable=capturable, **options)
 
     def laid_out(self, inputs: Any) -> Any:
         channels_last = self.setup.tuned and inputs.ndim == 4
@@ -149,7 +102,7 @@ class Programs:
         return [pool[index] for index in common.batch_order(work, len(pool))]
 
     def inference(self, work: Inference) -> Measurement:
-        network = self.network(work.data.network).eval()
+        network = self.driven_network(work.data.network).eval()
         batches = self.batches(work.data)[common.WARM_UP_STEPS :]
         if self.setup.driver in ("frozen", "packed"):
             traced = torch.jit.trace(network, batches[0][0][:1], check_trace=False)
@@ -174,7 +127,7 @@ class Programs:
         return common.time_passes(lambda: run(batches), float(result))
 
     def step(self, work: Step) -> Measurement:
-        network = self.network(work.network)
+        network = self.driven_network(work.network)
         if work.frozen_backbone:
             freeze_backbone(network)
         optimizer, batches = self.optimizer(work.optimizer, network), self.batches(work)
@@ -192,7 +145,7 @@ class Programs:
     def epoch(self, work: Epoch) -> Measurement:
         torch.manual_seed(0)
         train, test = fashion_mnist()
-        network = self.network("lenet")
+        network = self.driven_network("lenet")
         optimizer = self.optimizer("Adam", network)
         start = time.perf_counter()
         self.train(network, optimizer, self.loader(train, work.batch_size))
@@ -229,7 +182,7 @@ class Programs:
         loader = self.loader(dataset, work.batch_size)
         if not work.train:
             return common.time_loader(loader)
-        network = self.network("resnet18")
+        network = self.driven_network("resnet18")
         run_epoch = functools.partial(
             self.train, network, self.optimizer("Momentum", network), loader
         )

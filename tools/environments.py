@@ -20,6 +20,7 @@ from pathlib import Path
 import rattler
 
 CACHE = Path(os.environ.get("SAMPAN_CACHE", Path.home() / ".cache" / "sampan")).absolute()
+SETS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 PADDLE = ["paddlepaddle==3.3.1", "opencv-python-headless"]
 
 
@@ -58,13 +59,12 @@ def prefix_of(name: str) -> Path:
     """Return the prefix of "paddle" or of a set in environments.toml, installing it if needed."""
     if name == "paddle":
         return install_once(name, PADDLE, install_from_pypi)
-    sets = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
     subdir = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}[platform.machine()]
-    packages = [package.format(subdir=subdir) for package in sets[name]]
+    packages = [package.format(subdir=subdir) for package in SETS[name]]
     return install_once(name, packages, install_from_conda_forge)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=["toolchain", "cuda-headers", "torch", "paddle"])
+    parser.add_argument("name", choices=[*SETS, "paddle"])
     print(prefix_of(parser.parse_args().name))

@@ -1,13 +1,19 @@
 """Rows for arithmetic, comparisons and activations."""
 
+import math
 import operator
 
 import numpy as np
-from scipy import special
 
 import sampan
 from op_table_rows import ALL, NUMBERS, Data, Finite, Mask, Positive, Refusal, Row
 from sampan.nn import functional as F
+
+erf, erfc = (np.vectorize(function, [float]) for function in (math.erf, math.erfc))
+
+
+def sigmoid(x):
+    return np.exp(-np.logaddexp(0, -np.asarray(x, float)))
 
 
 def with_numbers(x):
@@ -77,7 +83,7 @@ ROWS = [
     Row(sampan.sin, np.sin, "nab", dtypes=ALL),
     Row(sampan.cos, np.cos, "nab", dtypes=ALL),
     Row(sampan.tanh, np.tanh, "nab", dtypes=ALL),
-    Row(sampan.erf, special.erf, "nab", dtypes=ALL),
+    Row(sampan.erf, erf, "nab", dtypes=ALL),
     Row(sampan.equal, np.equal, "nab", "ab", dtypes=ALL),
     Row(sampan.not_equal, np.not_equal, "nab", "ab", dtypes=ALL),
     Row(sampan.less_than, np.less, "nab", "ab", dtypes=ALL),
@@ -94,11 +100,11 @@ ROWS = [
     Row(F.relu, lambda x: np.maximum(x, 0), "nab", dtypes=NUMBERS),
     Row(F.relu6, lambda x: np.clip(x, 0, 6), Data("nab", -4, 9), dtypes=NUMBERS),
     Row(F.leaky_relu, lambda x: np.where(x > 0, x, 0.01 * x), "nab", dtypes=NUMBERS),
-    Row(F.sigmoid, special.expit, "nab", dtypes=NUMBERS),
-    Row(F.silu, lambda x: x * special.expit(x), "nab"),
+    Row(F.sigmoid, sigmoid, "nab", dtypes=NUMBERS),
+    Row(F.silu, lambda x: x * sigmoid(x), "nab"),
     Row(F.hardsigmoid, lambda x: np.clip(x * 0.1666667 + 0.5, 0, 1), Data("nab", -5, 5)),
     Row(F.hardswish, lambda x: x * np.clip(x + 3, 0, 6) / 6, "nab"),
-    Row(F.gelu, lambda x: x * special.ndtr(x), "nab"),
+    Row(F.gelu, lambda x: x * erfc(-x / 2**0.5) / 2, "nab"),
     Row(F.gelu, gelu_through_tanh, "nab", approximate=True),
     Row(in_place(sampan.Tensor.add_), np.add, "nab", "b", dtypes=NUMBERS),
     Row(in_place(sampan.Tensor.subtract_), np.subtract, "nab", "b", dtypes=NUMBERS),
