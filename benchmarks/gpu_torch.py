@@ -15,7 +15,7 @@ COMPILE_MODES = {"compile": "default", "graphs": "reduce-overhead"}
 
 
 class Trainer:
-    version = str(torch.__version__)
+    version = str(torch.__version__).partition("+")[0]
 
     def __init__(self, work: Step, setup: Setup, on_gpu: bool, ready: Callable[[], None]) -> None:
         self.setup, self.on_gpu = setup, on_gpu

@@ -67,7 +67,7 @@ def print_table(runs: Runs) -> None:
         peak = peak_bytes(rounds) / 2**20
         speed = f"{paired_ratio(runs[fastest], rounds):.2f}x" if fastest else ""
         print(
-            f"  {setup.name:22}{rounds[0].version.partition('+')[0]:9}{duration(median(times)):>9}{spread:>22}"
+            f"  {setup.name:22}{rounds[0].version:9}{duration(median(times)):>9}{spread:>22}"
             f"{duration(first_step) if first_step else '':>12}{peak:6.0f} MiB  {speed}"
         )
 

@@ -23,8 +23,8 @@ class Setup:
     tuned: bool = False
     workers: int = 0
     # How photos are read: through Pillow, as torchvision's uint8 tensors, with OpenCV in Paddle, or
-    # from Sampan's cache. Sampan otherwise decodes them itself. "host" feeds a GPU from a dataset of
-    # uint8 images, in place of batches that are there already.
+    # from Sampan's cache. Sampan otherwise decodes them itself. "host" feeds a GPU from a dataset
+    # of uint8 images, in place of batches that are there already.
     images: Literal["pil", "tensor", "cv2", "cache", "host"] = "pil"
     # The type of mixed precision.
     half: Literal["bfloat16", "float16"] | None = None

@@ -13,7 +13,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 # With what they require.
 PACKAGES = """
 numpy PIL torch torchgen functorch typing_extensions.py sympy mpmath networkx jinja2 markupsafe
-fsspec setuptools
+fsspec
 """
 
 TROUBLE = """
