@@ -121,7 +121,8 @@ def measure(workers: list[Worker], rounds: int, compiled_by: float) -> None:
     for worker in prompt:
         worker.receive()
     # A row's first set-up finds its cache empty. Small networks come last, when fewer compile.
-    for worker in sorted(prompt[::-1], key=lambda worker: worker.setup != GPU_FIT):
+    prompt.reverse()
+    for worker in sorted(prompt, key=lambda worker: worker.setup != GPU_FIT):
         worker.go()
         if worker.setup not in GPU_CONTEST:
             take_turns([worker], rounds)

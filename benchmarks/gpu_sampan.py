@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from sampan.datasets.image_datasets import ArrayImages
-from sampan.vision import transforms
 
 import common
 import sampan
 from paddle_programs import Programs
 from rows import Step
+from sampan.datasets.image_datasets import ArrayImages
+from sampan.vision import transforms
 from setups import Setup
 
 # No early step overflows at this scale, so the losses can be compared.

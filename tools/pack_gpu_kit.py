@@ -26,14 +26,14 @@ Files = Iterator[tuple[Path, str]]
 
 def files_in(folder: Path, name: str, pattern: str = "**/*") -> Files:
     for path in sorted(folder.glob(pattern)):
-        if path.is_file() and "__pycache__" not in path.parts:
+        if path.is_file() and not path.is_symlink() and "__pycache__" not in path.parts:
             yield path, str(name / path.relative_to(folder))
 
 
 def changing_files() -> Files:
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
     for name, folder in settings["tool"]["scikit-build"]["wheel"]["packages"].items():
-        yield from files_in(ROOT / folder, f"site/{name}", "**/*.py")
+        yield from files_in(ROOT / folder, f"site/{name}")
     yield from files_in(BUILD / "sampan", "site/sampan", "_engine.*")
     yield from files_in(BUILD / "site", "site")
     yield from files_in(ROOT / "tests", "tests")

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import special
 
 import sampan
+from op_table_elementwise import erf, sigmoid
 from op_table_rows import ALL
 from sampan.nn import functional as F
 
@@ -18,9 +18,9 @@ CURVES = [
     (sampan.rsqrt, lambda x: 1 / np.sqrt(x)),
     (sampan.sin, np.sin),
     (sampan.cos, np.cos),
-    (sampan.erf, special.erf),
+    (sampan.erf, erf),
     (sampan.floor, np.floor),
-    (F.sigmoid, special.expit),
+    (F.sigmoid, sigmoid),
 ]
 
 

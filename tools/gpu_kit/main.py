@@ -20,7 +20,7 @@ from pool import KIT, Results, call, run_tests
 CUDA_TESTS = {"training": "tests/cuda/test_training.py", "resume": "tests/cuda/test_resume.py"}
 CPU_TESTS = {
     "ops": "tests/ops/test_table.py",
-    "training": "tests/hapi/test_own_step.py",
+    "training": "tests/hapi/test_planned_training.py",
     "resume": "tests/hapi/test_epoch_range.py",
 }
 TESTS = ("ops", "training", "resume")
