@@ -55,6 +55,8 @@ PRECISIONS = [None, {"level": "O1", "dtype": "float16"}, {"level": "O2", "dtype"
 
 def assert_compile(programs, may_spill=True):
     (library,) = (file for each in wheel_folders() for file in Path(each).glob("libnvrtc.so.13"))
+    # NVRTC has no run path that would lead it to its built-ins.
+    ctypes.CDLL(next(library.parent.glob("libnvrtc-builtins.so.13*")))
     nvrtc = ctypes.CDLL(library)
 
     def problem(options, source, architecture):
@@ -72,13 +74,13 @@ def assert_compile(programs, may_spill=True):
 
 @pytest.fixture
 def programs(stand_in):
-    """Those of the op table in float32 are among them, whichever tests have run."""
+    """The engine's. Those of the op table in float32 are among them, whichever tests have run."""
     for row in ROWS:
         for result in row.call(row.tensors(row.draw("small", "float32"), "float32")):
             if not result.stop_gradient:
                 result.backward(retain_graph=True)
     sampan.device.synchronize()
-    return stand_in.programs()
+    return [each for each in stand_in.programs() if "SAMPAN_KERNEL(sampan_" in each[1]]
 
 
 def test_one_kernel_of_each_template_compiles(programs):
