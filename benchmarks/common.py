@@ -23,6 +23,8 @@ CHECKED_STEPS = 3
 GAINS = {"vgg16": 1.25, "mobilenet-v1": 2**0.5, "mobilenet-v2": 2**0.5}
 # Enough batches that a small network cannot learn them by heart and slow down on denormals.
 DATA_BYTES = 16 << 20
+# With biases of zero, a deep network magnifies a half type's rounding until losses are unrelated.
+BIAS_FOR_HALF_TYPES = 1.0
 PIXEL_MEAN, PIXEL_DEVIATION = 0.5, 0.29
 
 
@@ -82,7 +84,9 @@ def random_images(step: Step) -> list[tuple[NDArray[np.uint8], NDArray[np.int64]
 
 def normalised(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
     values = pixels.transpose(0, 3, 1, 2).astype(np.float32, order="C")
-    return (values / np.float32(255) - np.float32(PIXEL_MEAN)) / np.float32(PIXEL_DEVIATION)
+    values -= 255 * PIXEL_MEAN
+    values /= 255 * PIXEL_DEVIATION
+    return values
 
 
 def batch_order(step: Step, batches: int) -> list[int]:
@@ -90,10 +94,12 @@ def batch_order(step: Step, batches: int) -> list[int]:
     return [0 if index < CHECKED_STEPS else index % batches for index in steps]
 
 
-def initial_value(network: str, name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
+def initial_value(
+    network: str, name: str, shape: tuple[int, ...], bias: float
+) -> NDArray[np.float32]:
     """Return a parameter's first value, in Paddle's layout: a linear weight is [in, out]."""
     if len(shape) == 1:
-        return np.full(shape, name.endswith("weight"), np.float32)
+        return np.full(shape, 1 if name.endswith("weight") else bias, np.float32)
     fan_in = shape[0] if len(shape) == 2 else math.prod(shape[1:])
     random = np.random.default_rng(zlib.crc32(name.encode()))
     values = random.random(shape, np.float32)

@@ -43,7 +43,7 @@ START = time.monotonic()
 
 
 class Worker:
-    """The near end of a gpu_worker.py. One that has failed is closed, and has no runs."""
+    """The near end of a gpu_worker.py. One that has failed is closed, and answers None."""
 
     def __init__(self, row: str, job: Job, cache: Path, deadline: float) -> None:
         self.row, self.setup, self.deadline = row, job.setup, deadline
@@ -82,7 +82,7 @@ class Worker:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(2)
         self.close()
-        self.has_failed, self.runs = True, []
+        self.has_failed = True
         lines = self.log.read_text(errors="replace").splitlines()
         errors = [line for line in lines if "Error" in line and not line.startswith(" ")]
         self.say(f"FAILED: {errors[-1] if errors else f'{reason} ({self.process.returncode})'}")

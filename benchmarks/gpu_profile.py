@@ -50,8 +50,13 @@ def host_seconds(train: Callable[[Iterable[int]], float], wait: Callable[[], Non
 
 def report(train: Callable[[Iterable[int]], float], wait: Callable[[], None], on_gpu: bool) -> str:
     """Return the times per step: a line of totals, and then one for each of the longest kernels."""
+
+    def run() -> None:
+        train(range(STEPS))
+        wait()
+
     host = host_seconds(train, wait)
-    events = traced(lambda: (train(range(STEPS)), wait()), on_gpu)
+    events = traced(run, on_gpu)
     if on_gpu and not events:
         raise RuntimeError("the trace has no kernels")
     spent: dict[str, float] = defaultdict(float)

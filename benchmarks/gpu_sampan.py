@@ -25,7 +25,7 @@ class Trainer:
     def __init__(self, work: Step, setup: Setup, on_gpu: bool, ready: Callable[[], None]) -> None:
         self.setup, self.on_gpu, self.batch_size = setup, on_gpu, work.shape[0]
         programs = Programs(sampan, setup)
-        self.network = programs.network(work.network)
+        self.network = programs.network(work.network, common.BIAS_FOR_HALF_TYPES)
         self.optimizer = programs.optimizer(work.optimizer, self.network)
         self.criterion = sampan.nn.CrossEntropyLoss()
         images = common.random_images(work)
@@ -79,7 +79,7 @@ class Trainer:
 
     def release(self) -> int:
         if not self.on_gpu:
-            return sum(sampan.runtime.memory().values())
+            return 0
         held = sampan.device.cuda.memory_reserved()
         sampan.device.cuda.empty_cache()
         return held

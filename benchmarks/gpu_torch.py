@@ -26,7 +26,7 @@ class Trainer:
             # The default stream cannot be captured.
             torch.cuda.set_stream(torch.cuda.Stream())
         programs = Programs(setup)
-        network = programs.network(work.network).to(device)
+        network = programs.network(work.network, common.BIAS_FOR_HALF_TYPES).to(device)
         self.optimizer = programs.optimizer(work.optimizer, network)
         self.batches = [
             (

@@ -60,11 +60,11 @@ class Programs:
         if setup.tuned:
             paddle.base.core.set_num_threads(len(os.sched_getaffinity(0)))
 
-    def network(self, name: str) -> Any:
+    def network(self, name: str, bias: float = 0) -> Any:
         network = NETWORKS[name](self.paddle)
         for key, tensor in network.state_dict().items():
             if key.endswith(("weight", "bias")):
-                tensor.set_value(common.initial_value(name, key, tuple(tensor.shape)))
+                tensor.set_value(common.initial_value(name, key, tuple(tensor.shape), bias))
         # Each toolkit would draw its own masks, and the losses could not be compared.
         for layer in network.sublayers():
             if isinstance(layer, self.paddle.nn.Dropout):

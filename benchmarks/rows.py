@@ -232,7 +232,7 @@ MIXED_PRECISION_SPEED = 2.6
 def gpu_row(title: str, work: Step, speed: float, *others: Setup) -> Row:
     title = f"{title} step, {work.shape[0]} x {work.shape[-1]} px, {work.optimizer}"
     # The half types keep two or three digits.
-    return Row(title, work, (*setups.GPU_CONTEST, *others), 0.01, drift=0.25, speed=speed)
+    return Row(title, work, (*setups.GPU_CONTEST, *others), 0.005, drift=0.15, speed=speed)
 
 
 def colour_step(network: str, batch: int, size: int) -> Step:

@@ -63,11 +63,11 @@ class Programs:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
 
-    def network(self, name: str) -> Any:
+    def network(self, name: str, bias: float = 0) -> Any:
         network = NETWORKS[name]()
         for key, parameter in network.named_parameters():
             in_paddle_layout = parameter.data.T if parameter.ndim == 2 else parameter.data
-            value = common.initial_value(name, key, tuple(in_paddle_layout.shape))
+            value = common.initial_value(name, key, tuple(in_paddle_layout.shape), bias)
             in_paddle_layout.copy_(torch.from_numpy(value))
         for layer in network.modules():
             if isinstance(layer, nn.Dropout):

@@ -146,7 +146,7 @@ class Kit:
         setups = f"--setups={self.setups or '*'}"
         outcome, text = self.benchmark("speed", rows or "*", deadline, setups)
         # A run that was cut off has no summary, but has printed its turns.
-        summary = text.partition("\nSummary: ")[2]
+        summary = text.partition("\nSummary: ")[2].partition("\n")[2]
         outcome.shown = summary or "\n".join(re.findall(r"\[.* took .*", text)[-30:])
         outcome.remark = f"aims missed: {summary.count('MISS')}" if summary else ""
         return [outcome]
