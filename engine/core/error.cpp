@@ -1,14 +1,17 @@
 #include "engine/core/error.h"
 
 #include <mutex>
-#include <set>
+#include <unordered_set>
 #include <utility>
 
 namespace sampan {
 
 LayerName intern_layer_name(std::string_view path) {
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
   static std::mutex mutex;
-  static auto& names = *new std::set<std::string, std::less<>>;
+  static auto& names = *new std::unordered_set<std::string, Hash, std::equal_to<>>;
   const std::scoped_lock lock(mutex);
   const auto found = names.find(path);
   return found != names.end() ? &*found : &*names.emplace(path).first;

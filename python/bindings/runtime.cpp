@@ -33,9 +33,17 @@ py::dict memory_by_name() {
                   "cached"_a = values.cached, "arena"_a = values.arena, "limit"_a = values.limit);
 }
 
-std::optional<std::string_view> enter_layer(std::optional<std::string_view> path) {
-  const LayerName outer = std::exchange(current_layer(), path ? intern_layer_name(*path) : nullptr);
-  return outer != nullptr ? std::optional<std::string_view>(*outer) : std::nullopt;
+/// call_in_layer(path, function, arguments, keywords). It is plain CPython, since a network makes
+/// a hundred such calls in a step.
+PyObject* call_in_layer(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+  if (count != 4 || !PyTuple_Check(arguments[2]) || !PyDict_Check(arguments[3])) {
+    return PyErr_Format(PyExc_TypeError, "expected a path, a function, a tuple and a dict");
+  }
+  Py_ssize_t size = 0;
+  const char* path = PyUnicode_AsUTF8AndSize(arguments[0], &size);
+  if (path == nullptr) return nullptr;
+  const Scoped layer(current_layer(), intern_layer_name(std::string_view(path, size)));
+  return PyObject_Call(arguments[1], arguments[2], arguments[3]);
 }
 
 std::string name_among(const py::iterable& pairs, const Storage& storage) {
@@ -153,7 +161,11 @@ void bind_runtime(py::module_& module) {
       .def(py::init<std::string, bool>())
       .def("__enter__", &SwitchScope::enter)
       .def("__exit__", &SwitchScope::exit);
-  module.def("enter_layer", enter_layer);
+  static std::array<PyMethodDef, 2> plain{
+      {{"call_in_layer", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_in_layer)),
+        METH_FASTCALL}}};
+  if (PyModule_AddFunctions(module.ptr(), plain.data()) != 0) throw py::error_already_set();
+  module.def("current_layer", [] { return current_layer() != nullptr ? *current_layer() : ""; });
   module.def("counters", counters_by_name);
   module.def("reset_counters", reset_counters);
   module.def("last_plan", last_plan);

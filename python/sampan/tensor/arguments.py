@@ -58,8 +58,7 @@ def op_error(
     op: str, problem: str, kind: type[Exception] = ValueError, /, **operands: Tensor
 ) -> Exception:
     """Return an error that reads as the engine's do, with the op, the shapes and the layer."""
-    layer = _engine.enter_layer(None)
-    _engine.enter_layer(layer)
+    layer = _engine.current_layer()
     shapes = ", ".join(f"{name} {_engine.shape(tensor)}" for name, tensor in operands.items())
     message = f"{op}: {problem} ({shapes})" if shapes else f"{op}: {problem}"
     return kind(f"{message}, in layer {layer}" if layer else message)

@@ -80,14 +80,10 @@ class Layer:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
-        outer = _engine.enter_layer(None)
-        try:
-            _engine.enter_layer(self._path or type(self).__name__)
-            if self._pre_hooks or self._post_hooks:
-                return self._forward_with_hooks(inputs, kwargs)
-            return self.forward(*inputs, **kwargs)
-        finally:
-            _engine.enter_layer(outer)
+        path = self._path or type(self).__name__
+        if self._pre_hooks or self._post_hooks:
+            return _engine.call_in_layer(path, self._forward_with_hooks, (inputs, kwargs), {})
+        return _engine.call_in_layer(path, self.forward, inputs, kwargs)
 
     def _forward_with_hooks(self, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for hook in list(self._pre_hooks.values()):
@@ -110,8 +106,8 @@ class Layer:
     def __getattr__(self, name: str) -> Any:
         attributes = self.__dict__
         for table in _TABLES:
-            if name in attributes.get(table, ()):
-                return attributes[table][name]
+            if table in attributes and name in (members := attributes[table]):
+                return members[name]
         advice = "" if "_path" in attributes else "; call super().__init__() first"
         raise AttributeError(f"{type(self).__name__} has no attribute {name!r}{advice}")
 
