@@ -1,7 +1,6 @@
 """Work on the device that a network is on."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -15,8 +14,11 @@ Result = TypeVar("Result")
 
 def is_on_gpu(network: Layer) -> bool:
     """Return where the first parameter or buffer is. Without any, the default device counts."""
-    for _, tensor in itertools.chain(network.named_parameters(), network.named_buffers()):
-        return _engine.is_on_gpu(tensor)
+    # Not `named_parameters`: a generator that is dropped unfinished can swallow Ctrl-C.
+    for layer in network.sublayers(include_self=True):
+        for tensor in *layer._parameters.values(), *layer._buffers.values():
+            if tensor is not None:
+                return _engine.is_on_gpu(tensor)
     return _engine.gpu_is_default()
 
 
