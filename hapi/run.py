@@ -303,8 +303,8 @@ class Run:
         try:
             if self._pass is not None:
                 self._pass.settle()
-            self._model._steps.precision.settle()
         finally:
+            self._model._steps.precision.settle()
             unread, self._unread = self._unread, []
             for updates, sums in unread:
                 if updates <= self._progress.updates and self._history._wants_point(updates):

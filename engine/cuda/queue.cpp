@@ -15,9 +15,9 @@ class CapturedGraph : public Capture {
     SAMPAN_CALL(Driver, cuGraphDestroy, graph);
     check(status, "cuGraphInstantiateWithFlags");
   }
-  /// A launch in flight still finishes.
+  /// A launch in flight still finishes. In a forked child or at exit both calls fail, harmlessly.
   ~CapturedGraph() override {
-    context();
+    SAMPAN_FUNCTION(Driver, cuCtxSetCurrent)(context_);
     SAMPAN_FUNCTION(Driver, cuGraphExecDestroy)(ready_);
   }
   CapturedGraph(const CapturedGraph&) = delete;
@@ -28,6 +28,7 @@ class CapturedGraph : public Capture {
   }
 
  private:
+  CUcontext context_ = context().handle;
   CUgraphExec ready_ = nullptr;
 };
 

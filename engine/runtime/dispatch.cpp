@@ -97,7 +97,11 @@ void submit(Device device, const Op& op, Tensors inputs, Tensors outputs,
   Recorder* recorder = in_step && !force_eager() ? &Recorder::of_this_thread() : nullptr;
 
   const auto lock = lock_engine();
-  if (in_step && !Recorder::of_this_thread().prepare_for_op(device)) recorder = nullptr;
+  if (in_step && !Recorder::of_this_thread().prepare_for_op(device)) {
+    recorder = nullptr;
+    // An update on the CPU does not see the GPU's fault flag, so it waits for the checks there.
+    if (op.is(kSkipsOnFault)) Recorder::of_this_thread().flush(FlushReason::OutsideUse);
+  }
   for (const Tensors group : {inputs, outputs}) {
     for (const Tensor& tensor : group) claim(*tensor.storage(), recorder, FlushReason::OutsideUse);
   }

@@ -21,9 +21,10 @@ Plan::Plan(Device device, Graph recording)
   }
 }
 
-void Plan::run(std::span<std::byte*> bases, bool is_timed) const {
+void Plan::run(std::span<std::byte*> bases, bool is_timed, bool may_replay) const {
   Allocator::Block arena;
-  if (const auto bytes = replay_ && !is_timed ? replay_->prepare(bases) : std::nullopt) {
+  if (const auto bytes =
+          replay_ && may_replay && !is_timed ? replay_->prepare(bases) : std::nullopt) {
     try {
       arena = backend_.allocator().borrow_arena(*bytes);
     } catch (const MemoryError&) {

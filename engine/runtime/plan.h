@@ -24,7 +24,7 @@ class Plan {
   /// `bases` has the address of each buffer. Those of temporaries are filled in here. If timed,
   /// the back end gets a mark before the first node and one after each. A MemoryError comes before
   /// any kernel has run.
-  void run(std::span<std::byte*> bases, bool is_timed) const;
+  void run(std::span<std::byte*> bases, bool is_timed, bool may_replay) const;
 
  private:
   Backend& backend_;

@@ -157,15 +157,20 @@ void Recorder::execute(const Storage* wanted) {
     now_.uploaded_scalars = runner.allocator().allocate(std::ssize(now_.scalars));
     bases[0] = now_.uploaded_scalars.get();
     runner.upload(bases[0], now_.scalars.data(), std::ssize(now_.scalars));
+    // A replay may write back the bytes around a tensor's, and in borrowed memory they are others'.
+    bool writes_borrowed = false;
     for (std::size_t buffer = 1; buffer < now_.held.size(); ++buffer) {
       if (now_.graph.buffers[buffer].role == Buffer::Role::Temporary) continue;
-      materialize(*now_.held[buffer].storage);
-      bases[buffer] = now_.held[buffer].storage->data() + now_.held[buffer].origin_bytes;
+      Storage& storage = *now_.held[buffer].storage;
+      materialize(storage);
+      bases[buffer] = storage.data() + now_.held[buffer].origin_bytes;
+      writes_borrowed |=
+          storage.has_pending_write && storage.block.get_deleter().allocator == nullptr;
     }
     engine().last_plan = plan;
     // As late as can be, so that the last step runs while this one is recorded and looked up.
     if (runner.queue() != nullptr) require_no_failed_launch();
-    plan->run(bases, is_timed);
+    plan->run(bases, is_timed, !writes_borrowed);
     if (is_timed) report_times(*plan);
   } catch (MemoryError& error) {
     blame_largest_result(error);

@@ -87,6 +87,17 @@ def test_the_gpu_shares_at_any_offset(gpu, view):
     assert_array_equal(whole, values)
 
 
+def test_repeated_steps_write_neighbouring_imports_without_loss(gpu):
+    square = paddle.ones([4, 4])
+    tables = [paddle.zeros([4, 2]) for _ in range(8)]
+    for table in tables:
+        left, right = (paddle.from_dlpack(table[:, i].__dlpack__()) for i in range(2))
+        with paddle.step():
+            left.add_((square @ square).sum(0))
+            right.add_((square @ square @ square).sum(1))
+    assert_array_equal([table.numpy() for table in tables], np.tile([16, 64], (8, 4, 1)))
+
+
 def test_the_gpu_lends_to_the_host_only_by_copying(gpu):
     x = paddle.to_tensor([1.0, 2.0])
     assert paddle.from_dlpack(x.__dlpack__(dl_device=(1, 0))).place.is_cpu_place()

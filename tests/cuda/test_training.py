@@ -1,5 +1,7 @@
 """Whole steps on the GPU: they agree with the CPU, replay as graphs, and fail without a trace."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -145,6 +147,49 @@ def test_a_failure_that_is_seen_a_step_late_leaves_no_trace(gpu, mistake, bad, i
         paddle.seed(1)
         each.fit(batches[:bad], verbose=0)
     assert_identical(state_of(model), state_of(expected))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_update_on_the_cpu_waits_for_the_checks_on_the_gpu(gpu, order):
+    class Root(nn.Layer):
+        def forward(self, x):
+            return x.abs().sqrt()
+
+    first, last = nn.Linear(4, 3, bias_attr=False).to(device="cpu"), nn.Linear(3, 3)
+    model = paddle.Model(nn.Sequential(first, Root(), last))
+    groups = [{"params": layer.parameters()} for layer in (first, last)[::order]]
+    model.prepare(paddle.optimizer.SGD(0.1, parameters=groups), nn.CrossEntropyLoss())
+    before = [parameter.numpy() for parameter in model.parameters()]
+    with pytest.raises(FloatingPointError, match="gradient"):
+        model.fit([[np.zeros((2, 4), np.float32), np.ones((2, 1), np.int64)]], verbose=0)
+    assert_identical([parameter.numpy() for parameter in model.parameters()], before)
+
+
+def test_a_late_failure_while_gradients_accumulate_leaves_the_schedule_up_to_date(gpu):
+    model, decay = paddle.Model(nn.Linear(4, 3)), paddle.optimizer.lr.ExponentialDecay(0.1, 0.9)
+    optimizer = paddle.optimizer.SGD(decay, parameters=model.parameters())
+    model.prepare(optimizer, nn.CrossEntropyLoss(), amp_configs={"init_loss_scaling": 4.0})
+    batches = [[np.ones((2, 4), np.float32), np.full((2, 1), 9 * (i == 4))] for i in range(8)]
+    with pytest.raises(ValueError, match="is out of range"):
+        model.fit(batches, verbose=0, accumulate_grad_batches=2)
+    assert decay.last_epoch == model.progress.updates == 2
+
+
+@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
+def test_a_forked_child_can_drop_the_graphs(gpu):
+    square = paddle.ones([4, 4])
+    runtime.reset_counters()
+    for _ in range(5):
+        with paddle.step():
+            result = (square @ square @ square @ square).sum(0)
+    assert result.tolist() == [256] * 4
+    assert runtime.counters()["replays"] > 0
+    if (child := os.fork()) == 0:
+        try:
+            runtime.clear_caches()
+        finally:
+            os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_bad_label_in_evaluation_names_its_own_batch(gpu):
