@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "engine/cuda/copies.h"
 #include "engine/cuda/depthwise.h"
 #include "engine/cuda/kernel.h"
 #include "engine/cuda/queue.h"
@@ -133,6 +134,7 @@ class CudaBackend : public Backend {
   Target target_{.has_image_stages = false,
                  .has_norm_stages = true,
                  .has_stages_for = suits_depthwise,
+                 .can_gather = can_gather,
                  .recomputes_from_bytes = context().properties.memory_bytes / 2,
                  .alignment = 256,
                  .unshared_bytes = 256 << 10};

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "engine/plan/dataflow.h"
+
 namespace sampan {
 
 void remove_dead_nodes(Graph& graph) {
@@ -22,7 +24,21 @@ void remove_dead_nodes(Graph& graph) {
   std::erase_if(graph.nodes, [](const Node& node) { return node.op == nullptr; });
 }
 
+void forward_scalars(Graph& graph) {
+  const Dataflow flow(graph);
+  for (Node& node : graph.nodes) {
+    if (!node.op->is(kElementwise)) continue;
+    for (Operand& input : node.inputs) {
+      const Node* copy = producer(graph, flow, input, "copy", 0);
+      if (copy == nullptr || input.layout.rank() != 0) continue;
+      const Operand& scalar = copy->inputs[0];
+      if (scalar.buffer == 0 && scalar.layout.dtype == input.layout.dtype) input = scalar;
+    }
+  }
+}
+
 void optimize(Graph& graph, const Target& target) {
+  forward_scalars(graph);
   remove_dead_nodes(graph);
   mask_before_unpooling(graph);
   drop_unread_positions(graph);
@@ -35,6 +51,7 @@ void optimize(Graph& graph, const Target& target) {
     narrow_positions(graph);
   }
   fuse_elementwise(graph);
+  gather_copies(graph, target);
 }
 
 }  // namespace sampan

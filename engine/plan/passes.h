@@ -10,6 +10,9 @@ namespace sampan {
 /// Drops nodes whose results nobody can see. A node that can report a fault always runs.
 void remove_dead_nodes(Graph& graph);
 
+/// Lets elementwise nodes read a scalar in place of its 0-D copy, such as a gradient's seed.
+void forward_scalars(Graph& graph);
+
 /// Takes an activation's gradient before a max pool's and not after it. It then reads the maxima,
 /// and the larger image need not be kept.
 void mask_before_unpooling(Graph& graph);
@@ -47,6 +50,11 @@ std::vector<std::size_t> find_recipes(const Graph& graph, std::size_t wanted);
 /// Turns runs of elementwise nodes over one shape into `fused_elementwise` nodes. Such a node's
 /// body is the run, and its attributes give the value that each output takes.
 void fuse_elementwise(Graph& graph);
+
+/// Turns copies into `gathered_copies` nodes, which copy each input to the output of its number.
+/// Those of untouched inputs move up, and those that only a step's end reads move down. The
+/// copies that convolutions need of their filters are among them.
+void gather_copies(Graph& graph, const Target& target);
 
 /// The `fused_elementwise` form of a single node, so that a back end needs one generator.
 Node as_fused_elementwise(const Node& node);

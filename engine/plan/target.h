@@ -18,6 +18,8 @@ struct Target {
   /// Without image stages: whether this conv2d or conv2d_grad_weight takes a map on its input all
   /// the same, and as conv2d gives statistics.
   bool (*has_stages_for)(const Node& convolution) = [](const Node&) { return false; };
+  /// Whether this copy can be one of a `gathered_copies` node.
+  bool (*can_gather)(const Node& copy) = [](const Node&) { return false; };
   /// A plan with a lower peak spends no time to save memory.
   std::int64_t recomputes_from_bytes = 64 << 20;
   /// Every value in the arena starts on a multiple of this.

@@ -224,7 +224,9 @@ void Recorder::report_times(const Plan& plan) const {
     for (const std::size_t member : node.members) {
       name.append(name.empty() ? "" : "+").append(now_.graph.nodes[member].op->name);
     }
-    const Site& site = now_.sites[node.origin];
+    Site site = now_.sites[node.origin];
+    // It works for many layers.
+    if (node.op->name == "gathered_copies") site.layer = nullptr;
     Profile::report(thread_, {std::move(name), site.layer, site.pass}, marks[i], marks[i + 1]);
     ++i;
   }

@@ -36,8 +36,9 @@ def _hits(scores: Tensor, label: Tensor, places: int) -> Tensor:
     scores = as_tensor(scores).detach()
     label = _label_column(scores, as_tensor(label))
     if places == 1:
-        is_right = scores.argmax(-1, keepdim=True) == label
-        return (is_right & ~scores.max(-1, keepdim=True).isnan()).astype(DType.float32)
+        # With both reductions first, the rest fuses into one node.
+        highest, best = scores.max(-1, keepdim=True), scores.argmax(-1, keepdim=True)
+        return ((best == label) & ~highest.isnan()).astype(DType.float32)
     classes = as_tensor(np.arange(scores.shape[-1]))
     is_label = classes == label
     own = where(is_label, scores, 0).sum(-1, keepdim=True)

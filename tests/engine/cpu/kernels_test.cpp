@@ -272,7 +272,7 @@ TEST_F(Kernels, AllHaveACase) {
   for (const Op* op : all_ops()) calls_of(*op) = 0;
   for (const Case& test : cases) evaluate(test, DType::Float32, true);
   for (const Op* op : all_ops()) {
-    if (op->is(kView) || op->name == "fused_elementwise") continue;
+    if (op->is(kView) || op->name == "fused_elementwise" || op->name == "gathered_copies") continue;
     EXPECT_GT(calls_of(*op), 0) << op->name;
   }
 }
