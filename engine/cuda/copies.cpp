@@ -9,7 +9,6 @@
 #include "engine/cuda/axes.h"
 #include "engine/cuda/kernels/copies.h"
 #include "engine/cuda/table.h"
-#include "engine/cuda/vendor.h"
 
 namespace sampan::cuda {
 namespace {
@@ -78,7 +77,6 @@ const Registration copies({"gathered_copies"}, make<GatheredCopies>);
 }  // namespace
 
 bool can_gather(const Node& copy) {
-  if (temporary_switch("SAMPAN_X_CASTS", "1") == "0") return false;
   return entry_for(copy.inputs[0].layout, copy.outputs[0].layout).has_value();
 }
 
