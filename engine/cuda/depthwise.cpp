@@ -1,7 +1,6 @@
 #include "engine/cuda/depthwise.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "engine/core/error.h"
 #include "engine/cuda/convolution.h"
@@ -134,8 +133,6 @@ class Depthwise : public Kernel {
 }  // namespace
 
 bool suits_depthwise(const Node& node) {
-  const char* choice = std::getenv("SAMPAN_X_DEPTHWISE");
-  if (choice != nullptr && *choice == '0') return false;
   const ConvolutionPass pass(node);
   const auto options = unpack<ConvolutionOptions>(node.attributes);
   const Window& window = options.window;
