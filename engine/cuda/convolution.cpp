@@ -6,7 +6,6 @@
 #include "engine/cuda/depthwise.h"
 #include "engine/cuda/epilogue.h"
 #include "engine/cuda/kernels/packing.h"
-#include "engine/cuda/vendor.h"
 
 namespace sampan::cuda {
 namespace {
@@ -27,7 +26,6 @@ bool is_plainly_padded(const Sweep& along) {
 
 /// Whether a pixel has too few channels to fill the vector that tensor cores load.
 bool is_stem(const ConvolutionPass& pass) {
-  if (temporary_switch("SAMPAN_X_STEM", "2") == "0") return false;
   const Layout& input = pass.layouts[pass.input];
   const bool has_tensor_cores =
       size_of(input.dtype) == 2 || (input.dtype == DType::Float32 && allows_tf32());
@@ -39,7 +37,6 @@ bool is_stem(const ConvolutionPass& pass) {
 /// in one. 7 x 7 taps of 3 channels become 4 x 4 of 16, where padding alone gives 7 x 7 of 8.
 /// The zero taps carry a NaN one position further, so it is done only where it saves time.
 bool should_fold(const ConvolutionPass& pass) {
-  if (temporary_switch("SAMPAN_X_STEM", "2") != "2") return false;
   constexpr Dim kFewestPixels = 1 << 14;
   const Layout& output = pass.layouts[pass.output];
   return is_stem(pass) && pass.kind != ConvolutionPass::GradInput &&

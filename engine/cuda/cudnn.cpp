@@ -97,23 +97,15 @@ Descriptor choose_plan(const Descriptor& operation, const Plan::Limits& limits) 
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation);
   set_handle(graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
-  const auto first_mode =
-      temporary_switch("SAMPAN_X_HEURISTIC", "A") == "B" ? CUDNN_HEUR_MODE_B : CUDNN_HEUR_MODE_A;
-  const auto wanted = std::stoul(std::string(temporary_switch("SAMPAN_X_ENGINE", "0")));
-  const bool takes_any = temporary_switch("SAMPAN_X_ANY", "0") == "1";
   if (graph.try_finalize()) {
-    for (const cudnnBackendHeurMode_t mode : {first_mode, CUDNN_HEUR_MODE_FALLBACK}) {
-      std::vector<Descriptor> passed;
+    for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
       for (const Descriptor& configuration : suggest(graph, mode)) {
-        if (!takes_any && !is_acceptable(configuration, limits)) continue;
+        if (!is_acceptable(configuration, limits)) continue;
         Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
         plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
         set_handle(plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
-        if (!plan.try_finalize() || workspace_of(plan) > limits.workspace_bytes) continue;
-        passed.push_back(plan);
-        if (passed.size() > wanted) break;
+        if (plan.try_finalize() && workspace_of(plan) <= limits.workspace_bytes) return plan;
       }
-      if (!passed.empty()) return passed.back();
     }
   }
   fail<Refusal>("cuDNN has no engine for these operands that repeats its results", last_error());

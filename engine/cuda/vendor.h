@@ -2,17 +2,11 @@
 
 // What the kernels on cuBLASLt and cuDNN share.
 
-#include <cstdlib>
 #include <vector>
 
 #include "engine/cuda/kernel.h"
 
 namespace sampan::cuda {
-
-inline std::string_view temporary_switch(const char* name, std::string_view otherwise) {
-  const char* setting = std::getenv(name);
-  return setting == nullptr ? otherwise : setting;
-}
 
 /// A library has no way to do a node with operands of this form. It may have for another.
 struct Refusal : RuntimeError {
