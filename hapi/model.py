@@ -1,17 +1,16 @@
 """`Model`: training, evaluation and prediction around a network."""
 
 import contextlib
-import copy
 import datetime
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from sampan.amp import GradScaler
 from sampan.callbacks import Callback, History
-from sampan.hapi import trials
+from sampan.hapi import passes, trials
 from sampan.hapi.arguments import (
     Callbacks,
     Optimizers,
@@ -36,11 +35,11 @@ from sampan.hapi.batches import (
 from sampan.hapi.checkpoints import Checkpoints, Interval
 from sampan.hapi.fine_tuning import FineTuning
 from sampan.hapi.interpretation import Interpretation
-from sampan.hapi.loop import Hooks, Pass
+from sampan.hapi.loop import Hooks
 from sampan.hapi.model_summary import summary
 from sampan.hapi.modes import enter_evaluation, enter_training
 from sampan.hapi.objective import Losses, Metrics, as_measures, check_losses, names_of
-from sampan.hapi.placement import beside_network, on_own_device
+from sampan.hapi.placement import on_own_device
 from sampan.hapi.precision import AmpConfigs, Precision
 from sampan.hapi.predictions import Predictions, as_arrays
 from sampan.hapi.resuming import Interrupted
@@ -48,7 +47,6 @@ from sampan.hapi.run import Progress, Run, Schedule
 from sampan.hapi.saving import load_training_state, save_training_state
 from sampan.hapi.splitting import Batch, SplitItems, Splitter
 from sampan.hapi.steps import Outcome, Steps, releasing_memory
-from sampan.hapi.tally import Tally
 from sampan.nn import Layer
 from sampan.nn.parameter import Parameter
 from sampan.optimizer import Optimizer
@@ -341,7 +339,7 @@ class Model:
             verbose=verbose,
         )
         with stopping_workers(batches):
-            return self._evaluate(batches, num_iters, hooks)
+            return passes.evaluate_batches(self, batches, num_iters, hooks)
 
     @releasing_memory
     @on_own_device
@@ -361,7 +359,7 @@ class Model:
         """
         batches = self._batches(test_data, batch_size, num_workers, predicts=True)
         results = Predictions(batches)
-        for outputs in self._predict(batches, batch_size, verbose, callbacks):
+        for outputs in passes.predict_batches(self, batches, batch_size, verbose, callbacks):
             results.add(outputs)
         return results.outputs(stack_outputs)
 
@@ -370,7 +368,7 @@ class Model:
     ) -> Iterator[Any]:
         """Yield what `predict_batch` gives for each batch, for outputs too large to keep."""
         batches = self._batches(test_data, batch_size, num_workers, predicts=True)
-        return self._predict(batches, batch_size, verbose, None)
+        return passes.predict_batches(self, batches, batch_size, verbose, None)
 
     @releasing_memory
     @on_own_device
@@ -388,14 +386,16 @@ class Model:
         With `update=False` the gradients wait, and the next update treats the batches as one.
         """
         self._set_mode("train")
-        return self._report(self._train(SplitItems(inputs, labels), update))
+        return passes.report_batch(self, self._train(SplitItems(inputs, labels), update))
 
     @releasing_memory
     @on_own_device
     def eval_batch(self, inputs: Any, labels: Any = None) -> Any:
         """Evaluate one batch. It returns what `train_batch` does, or without a loss the metrics."""
         self._set_mode("eval")
-        return self._report(self._steps.evaluate(self.eval_step, SplitItems(inputs, labels)))
+        return passes.report_batch(
+            self, self._steps.evaluate(self.eval_step, SplitItems(inputs, labels))
+        )
 
     @releasing_memory
     @on_own_device
@@ -482,76 +482,6 @@ class Model:
         finally:
             self._passes -= 1
 
-    @contextlib.contextmanager
-    def _own_metrics(self) -> Iterator[None]:
-        """Work inside a pass finds the metrics as they are, and leaves them so."""
-        metrics = [measure.metric for measure in self._steps.measures] if self._passes else []
-        kept = [dict(vars(metric)) for metric in metrics]
-        for metric in metrics:
-            vars(metric).update(copy.deepcopy(vars(metric), {id(metric): metric}))
-        try:
-            yield
-        finally:
-            for metric, attributes in zip(metrics, kept, strict=True):
-                vars(metric).update(attributes)
-
     def _train(self, batch: Any, update: bool, may_lag: bool = False) -> Outcome:
         is_custom = getattr(self.train_step, "__func__", None) is not Model.train_step
         return self._steps.train(self.train_step, is_custom, batch, update, may_lag)
-
-    def _evaluate(
-        self,
-        batches: Iterable[Any],
-        limit: int | None,
-        hooks: Hooks,
-        after_batch: Callable[[], None] = lambda: None,
-        before_end: Callable[[dict[str, Any]], None] = lambda logs: None,
-    ) -> dict[str, Any]:
-        def run_batch(step: int, batch: Any) -> Outcome:
-            self._keep_mode("eval")
-            return self._steps.evaluate(self.eval_step, batch, may_lag=True)
-
-        steps = count_batches(batches, limit)
-        with self._own_metrics(), hooks.around("around_eval"), self._inside_pass():
-            self._set_mode("eval")
-            hooks.call("on_eval_begin", logs={"steps": steps, "metrics": hooks.params["metrics"]})
-            tally = Tally(self._steps.measures)
-            with Pass("eval", batches, steps, tally, hooks) as evaluation:
-                for _ in evaluation.run(run_batch, limit):
-                    after_batch()
-            logs = tally.logs()
-            before_end(logs)
-            hooks.call("on_eval_end", logs=logs)
-        return {name: value for name, value in logs.items() if name not in ("step", "batch_size")}
-
-    def _predict(
-        self, batches: Iterable[Any], batch_size: int, verbose: int, callbacks: Callbacks
-    ) -> Iterator[Any]:
-        split, steps = self._splitter.for_prediction(self.loss), count_batches(batches, None)
-        chosen = with_progress(callbacks, None, verbose)
-        hooks = self._hooks(chosen, steps=steps, batch_size=batch_size, verbose=verbose)
-        outputs, beside = [], beside_network(self.network)
-
-        def run_batch(step: int, batch: Any) -> Outcome:
-            self._keep_mode("test")
-            with beside:
-                outcome = self._steps.predict(split(batch))
-            outputs.append(as_arrays(outcome.outputs))
-            return outcome
-
-        with hooks.around("around_predict"), stopping_workers(batches):
-            self._set_mode("test")
-            hooks.call("on_predict_begin", logs={"steps": steps})
-            tally = Tally([])
-            for _ in Pass("predict", batches, steps, tally, hooks).run(run_batch):
-                yield outputs.pop()
-            hooks.call("on_predict_end", logs=tally.logs())
-
-    def _report(self, outcome: Outcome) -> Any:
-        losses = [loss.value.numpy() for loss in outcome.losses]
-        pairs = zip(self._steps.measures, outcome.measures, strict=False)
-        with self._own_metrics():
-            results = [each.metric.update_from_tensors(*values) for each, values in pairs]
-        if not losses:
-            return results
-        return (losses, results) if results else losses

@@ -20,6 +20,7 @@ from sampan.hapi.checkpoints import Checkpoints
 from sampan.hapi.loop import Pass
 from sampan.hapi.modes import training_then_as_given
 from sampan.hapi.objective import names_of
+from sampan.hapi.passes import evaluate_batches
 from sampan.hapi.position import Position
 from sampan.hapi.resuming import (
     CallbackStates,
@@ -355,7 +356,8 @@ class Run:
             watchers = CallbackStates(self._hooks.watching_evaluation())
             before = random_states(), watchers.state(every_attribute=True)
             try:
-                self._model._evaluate(
+                evaluate_batches(
+                    self._model,
                     schedule.eval_batches,
                     schedule.eval_limit,
                     self._hooks,

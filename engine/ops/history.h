@@ -20,7 +20,8 @@ const Op*& differentiated_op();
 template <class T>
 class Scoped {
  public:
-  Scoped(T& variable, T value) : variable_(variable), previous_(std::exchange(variable, value)) {}
+  Scoped(T& variable, T value)
+      : variable_(variable), previous_(std::exchange(variable, std::move(value))) {}
   ~Scoped() { variable_ = previous_; }
   Scoped(const Scoped&) = delete;
   Scoped& operator=(const Scoped&) = delete;

@@ -12,6 +12,7 @@ Plan::Plan(Device device, Graph recording)
     kernels_.push_back(kernel_for(device, node));
     scratch_bytes_.push_back(kernels_.back()->scratch_bytes());
     can_fault_ |= node.op->raise_fault != nullptr;
+    uses_flag_ |= can_fault_ || node.op->is(kSkipsOnFault);
   }
   segments_ = split_into_segments(graph_);
   arena_ = assign_arena(graph_, segments_, scratch_bytes_, backend_.target());

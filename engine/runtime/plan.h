@@ -21,6 +21,9 @@ class Plan {
   /// Whether a kernel can raise the fault flag.
   [[nodiscard]] bool can_fault() const { return can_fault_; }
 
+  /// Whether one raises it or heeds it.
+  [[nodiscard]] bool uses_flag() const { return uses_flag_; }
+
   /// `bases` has the address of each buffer. Those of temporaries are filled in here. If timed,
   /// the back end gets a mark before the first node and one after each. A MemoryError comes before
   /// any kernel has run.
@@ -34,6 +37,7 @@ class Plan {
   std::vector<Segment> segments_;
   ArenaLayout arena_;
   bool can_fault_ = false;
+  bool uses_flag_ = false;
   /// Null unless the device has a queue and the plan is one segment.
   std::unique_ptr<Replay> replay_;
 };

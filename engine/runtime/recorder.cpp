@@ -169,7 +169,8 @@ void Recorder::execute(const Storage* wanted) {
     }
     engine().last_plan = plan;
     // As late as can be, so that the last step runs while this one is recorded and looked up.
-    if (runner.queue() != nullptr) require_no_failed_launch();
+    if (runner.queue() != nullptr && (plan->uses_flag() || !journal.expired()))
+      require_no_failed_launch();
     plan->run(bases, is_timed, !writes_borrowed);
     if (is_timed) report_times(*plan);
   } catch (MemoryError& error) {

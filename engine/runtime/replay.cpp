@@ -1,7 +1,6 @@
 #include "engine/runtime/replay.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace sampan {
 namespace {
@@ -77,10 +76,7 @@ void Replay::run(std::span<std::byte* const> bases, std::byte* arena, const Issu
     for (std::size_t buffer = 0; buffer < fixed.size(); ++buffer) {
       if (offsets[buffer]) fixed[buffer] = arena + *offsets[buffer];
     }
-    auto predecessors = predecessors_of(graph_, arena_, scratch_bytes_);
-    if (std::getenv("SAMPAN_X_CHAIN") != nullptr) {
-      for (std::size_t i = 1; i < predecessors.size(); ++i) predecessors[i] = {i - 1};
-    }
+    const auto predecessors = predecessors_of(graph_, arena_, scratch_bytes_);
     capture_ = queue_.capture(predecessors, [&](std::size_t node) { issue(node, fixed); });
     captured_arena_ = arena;
   }

@@ -81,6 +81,7 @@ struct Loan {
   std::shared_ptr<Storage> storage;
   Layout layout;
   bool is_on_legacy_stream;
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): `lend` fills in the device.
   Managed managed{.manager_ctx = this, .deleter = end};
 };
 

@@ -162,7 +162,7 @@ void bind_runtime(py::module_& module) {
       .def("__enter__", &SwitchScope::enter)
       .def("__exit__", &SwitchScope::exit);
   static std::array<PyMethodDef, 2> plain{
-      {{"call_in_layer", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_in_layer)),
+      {{"call_in_layer", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_in_layer)),
         METH_FASTCALL}}};
   if (PyModule_AddFunctions(module.ptr(), plain.data()) != 0) throw py::error_already_set();
   module.def("current_layer", [] { return current_layer() != nullptr ? *current_layer() : ""; });

@@ -32,7 +32,7 @@ struct MatrixLayout : cublasLtMatrixLayoutOpaque_t {
 };
 
 struct Operation : cublasLtMatmulDescOpaque_t {
-  cublasComputeType_t compute{};
+  cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
   cudaDataType_t scale{};
   std::array<cublasOperation_t, 2> sides{CUBLAS_OP_N, CUBLAS_OP_N};
   cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
