@@ -9,6 +9,7 @@ import math
 import signal
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -218,7 +219,9 @@ class Run:
     def _begin_epoch(self) -> None:
         self._model._set_mode("train")
         steps = self._model._steps
-        self._tally = Tally(steps.measures, self._settle, steps.precision.logs)
+        # Through a proxy, since a cycle would keep the model's memory until the collector ran.
+        run = weakref.proxy(self)
+        self._tally = Tally(steps.measures, lambda: run._settle(), steps.precision.logs)
         if self._resumed is None:
             self._stage.name, self._stage.sums, self._progress.step = "training", [], 0
         self._hooks.call("on_epoch_begin", self._progress.epoch)
