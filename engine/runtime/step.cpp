@@ -78,6 +78,14 @@ void flush_without_updates() {
   runner.take_fault();
 }
 
+/// A step that lags keeps the inputs of its last plan. After an earlier plan those are activations,
+/// which would then take their room twice during the next step.
+bool has_used_gpu(const Journal& journal) {
+  const auto lock = lock_engine();
+  return !journal.is_open() ||
+         std::ranges::count(journal.entries(), Device::Gpu, &Journal::Entry::device) > 0;
+}
+
 void undo(const StepState& step) {
   set_random_state(step.random);
   for (const auto& [leaf, gradient, is_zero] : step.gradients | std::views::reverse) {
@@ -115,7 +123,7 @@ void Step::finish(bool may_lag) {
   }
   if (journal_) journal_->is_closing = true;
   try {
-    if (may_lag && journal_ && open_steps().size() == 1) {
+    if (may_lag && journal_ && open_steps().size() == 1 && !has_used_gpu(*journal_)) {
       const auto lock = lock_engine();
       launch_ = Recorder::of_this_thread().launch();
       Recorder::of_this_thread().journal.reset();

@@ -82,7 +82,8 @@ std::minstd_rand& chance() {
 using namespace stand_in;
 
 /// For tests: how many "contexts", "allocations", "uploads", "downloads", "waits", "launches" (of
-/// our own kernels, captured ones once), "captures" or "graph_launches" there have been.
+/// our own kernels, captured ones once), "captures", "graph_launches" or "graph_runs" (launches
+/// that a wait has forced to run) there have been.
 extern "C" long stand_in_count(const char* name) {
   const auto held = lock();
   return counts()[name];

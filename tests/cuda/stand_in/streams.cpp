@@ -111,6 +111,7 @@ void begin_wait() {
 }
 
 void run_graph(const CUgraph_st& graph) {
+  count("graph_runs");
   std::vector<std::size_t> missing;
   std::vector<std::size_t> ready;
   for (const CUgraphNode_st& node : graph.nodes) {
