@@ -192,7 +192,8 @@ def test_layers_of_resnet50_are_right_and_repeat(
     images = draw(generator, [2, channels, extent, extent])
     kernel = draw(generator, [filters, channels, size, size])
     expected = convolve(images, kernel, **options)
-    gradient = draw(generator, expected.shape) / 64
+    # So few bits that float32 adds up the weight's millions of terms exactly, in any order.
+    gradient = generator.integers(-1, 2, expected.shape) / 64
     to_images, to_kernel = gradients_of(images, kernel, gradient, **options)
 
     def batch(array):
