@@ -8,8 +8,9 @@
 namespace sampan {
 namespace {
 
-/// Keeps a run's intermediate tiles within the first-level cache.
-constexpr std::size_t kLongestRun = 16;
+/// Keeps a run's intermediate tiles within the first-level cache, and the strides of its operands,
+/// up to four for each node, within the 4,096 bytes that a GPU's kernel takes.
+constexpr std::size_t longest_run(std::size_t rank) { return rank <= 6 ? 16 : 11; }
 
 const Op& fused_op = define({.name = "fused_elementwise", .traits = kElementwise});
 
@@ -29,7 +30,8 @@ bool keeps_order(const Node& writer, const Node& other) {
 bool can_join(const Run& run, const Node& node) {
   const Layout& first = run[0].outputs[0].layout;
   const Layout& next = node.outputs[0].layout;
-  return run.size() < kLongestRun && first.shape == next.shape && first.order() == next.order() &&
+  return run.size() < longest_run(first.rank()) && first.shape == next.shape &&
+         first.order() == next.order() &&
          std::ranges::all_of(
              run,
              [&](const Node& member) {

@@ -36,6 +36,18 @@ def test_nine_axes_that_do_not_merge(gpu):
     assert_array_equal((sampan.to_tensor(a) - sampan.to_tensor(b)).numpy(), a - b)
 
 
+@pytest.mark.slow
+def test_a_run_with_many_operands_and_axes_fits_a_launchs_parameters(gpu):
+    shapes = [[2] * 9, [2, 1] * 4 + [2], [2, 1] * 4]
+    arrays = [[draw(shape, seed=seed) for shape in shapes] for seed in range(16)]
+    operands = [[sampan.to_tensor(array) for array in three] for three in arrays]
+    with sampan.step():
+        results = [sampan.lerp(*three) for three in operands]
+    assert "fused_elementwise" in runtime.last_plan()
+    for result, (a, b, c) in zip(results, arrays, strict=True):
+        assert_array_equal(result.numpy(), a + (b - a) * c)
+
+
 @pytest.mark.parametrize("view", [np.s_[:, 4:20], np.s_[::2, 1::3]])
 def test_a_write_through_a_view_leaves_the_rest(gpu, view):
     expected = draw([50, 24])

@@ -78,6 +78,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                 extra[4] == CU_LAUNCH_PARAM_END,
             "the parameters need an address and a size");
     const std::size_t bytes = *static_cast<const std::size_t*>(extra[3]);
+    require(bytes <= 4096, "not every driver takes so many bytes of parameters");
     if (!is_rehearsing) check_fit(*module, block_x, bytes);
     const auto* first = static_cast<const std::byte*>(extra[1]);
     enqueue(stream, [=, packed = std::vector(first, first + bytes)] {
