@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/cuda/kernels/moves.h"
+#include "engine/cuda/table.h"
 #include "engine/ops/history.h"
 
 namespace sampan::cuda {
@@ -84,17 +85,16 @@ std::unique_ptr<Capture> StreamQueue::capture(
 }
 
 void StreamQueue::move(std::span<const Move> moves) {
-  MoveParameters parameters{};
-  Index blocks = 0;
-  for (const Move& move : moves) {
-    parameters.parts[parameters.count++] = {reinterpret_cast<unsigned char*>(move.to),
-                                            reinterpret_cast<const unsigned char*>(move.from),
-                                            move.bytes, blocks};
-    blocks += ceil_divide(move.bytes, MoveParameters::kBytesPerBlock);
-    if (parameters.count < MoveParameters::kMost && &move != &moves.back()) continue;
-    mover_.launch({std::exchange(blocks, 0)}, parameters);
-    parameters.count = 0;
-  }
+  std::vector<Index> blocks;
+  blocks.reserve(moves.size());
+  for (const Move& move : moves)
+    blocks.push_back(ceil_divide(move.bytes, MovePart::kBytesPerBlock));
+  launch_tables<NothingInCommon, MovePart>(
+      mover_, blocks, [](std::size_t, std::size_t) { return NothingInCommon{}; },
+      [&](std::size_t i) {
+        return MovePart{reinterpret_cast<unsigned char*>(moves[i].to),
+                        reinterpret_cast<const unsigned char*>(moves[i].from), moves[i].bytes};
+      });
 }
 
 void StreamQueue::drain() { SAMPAN_CALL(Driver, cuStreamSynchronize, context().main_stream); }

@@ -9,7 +9,25 @@
 
 namespace sampan::cuda {
 
-/// A program that takes a `Table`, and is launched as often as its tensors need.
+/// Launches a program that takes a `Table` as often as its tensors need. `entry(tensor)` describes
+/// a tensor, and `common(first, end)` a launch for a range of them.
+template <class Common, class Entry, class MakeCommon, class MakeEntry>
+void launch_tables(const Program& program, const std::vector<Index>& block_counts,
+                   const MakeCommon& common, const MakeEntry& entry) {
+  constexpr std::size_t kCapacity = Table<Common, Entry>::kCapacity;
+  for (std::size_t first = 0; first < block_counts.size(); first += kCapacity) {
+    const std::size_t end = std::min(block_counts.size(), first + kCapacity);
+    Table<Common, Entry> table{.common = common(first, end)};
+    Index blocks = 0;
+    for (std::size_t tensor = first; tensor < end; ++tensor) {
+      table.entries[table.count] = entry(tensor);
+      table.first_blocks[++table.count] = blocks += block_counts[tensor];
+    }
+    program.launch({blocks}, table);
+  }
+}
+
+/// Such a program for tensors whose sizes are known when it is prepared.
 template <class Common, class Entry>
 class TableProgram {
  public:
@@ -20,20 +38,9 @@ class TableProgram {
     if (!blocks_.empty()) program_ = Program(header, function, kTableThreads, {}, 2);
   }
 
-  /// `entry(tensor)` describes a tensor, and `common(first, end)` a launch for a range of them.
   template <class MakeCommon, class MakeEntry>
   void launch(const MakeCommon& common, const MakeEntry& entry) const {
-    constexpr std::size_t kCapacity = Table<Common, Entry>::kCapacity;
-    for (std::size_t first = 0; first < blocks_.size(); first += kCapacity) {
-      const std::size_t end = std::min(blocks_.size(), first + kCapacity);
-      Table<Common, Entry> table{.common = common(first, end)};
-      Index blocks = 0;
-      for (std::size_t tensor = first; tensor < end; ++tensor) {
-        table.entries[table.count] = entry(tensor);
-        table.first_blocks[++table.count] = blocks += blocks_[tensor];
-      }
-      program_.launch({blocks}, table);
-    }
+    launch_tables<Common, Entry>(program_, blocks_, common, entry);
   }
 
  private:

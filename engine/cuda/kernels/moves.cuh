@@ -6,16 +6,12 @@
 namespace sampan::cuda {
 
 /// Many copies in one launch.
-inline void move_parts(const MoveParameters& moves) {
-  int low = 0;
-  for (int high = moves.count; high - low > 1;) {
-    const int middle = (low + high) / 2;
-    (moves.parts[middle].first_block <= blockIdx.x ? low : high) = middle;
-  }
-  const MoveParameters::Part part = moves.parts[low];
-  const Index start = (blockIdx.x - part.first_block) * MoveParameters::kBytesPerBlock;
+inline void move_parts(const Table<NothingInCommon, MovePart>& moves) {
+  const int index = moves.entry_of(blockIdx.x);
+  const MovePart part = moves.entries[index];
+  const Index start = (blockIdx.x - moves.first_blocks[index]) * MovePart::kBytesPerBlock;
   const Index left = part.bytes - start;
-  const int bytes = left < MoveParameters::kBytesPerBlock ? left : MoveParameters::kBytesPerBlock;
+  const int bytes = left < MovePart::kBytesPerBlock ? left : MovePart::kBytesPerBlock;
   unsigned char* to = part.to + start;
   const unsigned char* from = part.from + start;
   const bool is_aligned = (reinterpret_cast<Index>(to) | reinterpret_cast<Index>(from)) % 16 == 0;

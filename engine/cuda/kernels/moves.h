@@ -1,21 +1,17 @@
 #pragma once
 
-#include "engine/cuda/kernels/types.h"
+#include "engine/cuda/kernels/table.h"
 
 namespace sampan::cuda {
 
-struct MoveParameters {
-  static constexpr int kMost = 120;
+struct MovePart {
   static constexpr Index kBytesPerBlock = 16 << 10;
 
-  struct Part {
-    unsigned char* to;
-    const unsigned char* from;
-    Index bytes;
-    Index first_block;
-  };
-  Part parts[kMost];
-  int count;
+  unsigned char* to;
+  const unsigned char* from;
+  Index bytes;
 };
+
+struct NothingInCommon {};
 
 }  // namespace sampan::cuda
