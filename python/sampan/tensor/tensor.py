@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from sampan import _engine
-from sampan.device import moving
 from sampan.device.places import Place, beside, place_of
 from sampan.framework.dtype import BY_INDEX, FLOATS, DType, DTypeLike, as_dtype
-from sampan.tensor import creation, indexing, inplace, logic, manipulation, math, reduction
+from sampan.tensor import creation, indexing
 from sampan.tensor.arguments import Operand, op_error
+from sampan.tensor.methods import Methods
 from sampan.utils import dlpack
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class Tensor(_engine.TensorBase):
+class Tensor(_engine.TensorBase, Methods):
     """An array of numbers that can record how it was computed. Make one with `to_tensor`."""
 
     # Makes `array + tensor` a tensor.
@@ -257,82 +257,6 @@ class Tensor(_engine.TensorBase):
 
     def __invert__(self) -> Tensor:
         return _engine.logical_not(_mask("~", self))
-
-    cpu = moving.cpu
-    cuda = moving.cuda
-    to = moving.to
-
-    add_ = inplace.add_
-    clip_ = inplace.clip_
-    divide_ = inplace.divide_
-    fill_ = inplace.fill_
-    multiply_ = inplace.multiply_
-    scale_ = inplace.scale_
-    set_value = inplace.set_value
-    subtract_ = inplace.subtract_
-    zero_ = inplace.zero_
-
-    equal = logic.equal
-    greater_equal = logic.greater_equal
-    greater_than = logic.greater_than
-    isfinite = logic.isfinite
-    isnan = logic.isnan
-    less_equal = logic.less_equal
-    less_than = logic.less_than
-    logical_and = logic.logical_and
-    logical_not = logic.logical_not
-    logical_or = logic.logical_or
-    not_equal = logic.not_equal
-    where = logic.where
-
-    broadcast_to = manipulation.broadcast_to
-    cast = manipulation.cast
-    clone = manipulation.clone
-    expand = manipulation.broadcast_to
-    flatten = manipulation.flatten
-    gather = manipulation.gather
-    reshape = manipulation.reshape
-    split = manipulation.split
-    squeeze = manipulation.squeeze
-    take_along_axis = manipulation.take_along_axis
-    transpose = manipulation.transpose
-    unsqueeze = manipulation.unsqueeze
-
-    abs = math.abs
-    add = math.add
-    clip = math.clip
-    cos = math.cos
-    divide = math.divide
-    erf = math.erf
-    exp = math.exp
-    floor = math.floor
-    lerp = math.lerp
-    log = math.log
-    matmul = math.matmul
-    maximum = math.maximum
-    minimum = math.minimum
-    multiply = math.multiply
-    neg = math.neg
-    pow = math.pow
-    rsqrt = math.rsqrt
-    scale = math.scale
-    sign = math.sign
-    sin = math.sin
-    sqrt = math.sqrt
-    square = math.square
-    subtract = math.subtract
-    tanh = math.tanh
-
-    all = reduction.all
-    any = reduction.any
-    argmax = reduction.argmax
-    argmin = reduction.argmin
-    max = reduction.max
-    mean = reduction.mean
-    min = reduction.min
-    std = reduction.std
-    sum = reduction.sum
-    var = reduction.var
 
 
 _COMPARABLE = (Tensor, int, float, np.ndarray, np.generic, list, tuple)
