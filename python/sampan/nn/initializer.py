@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sampan.device.places import beside
+from sampan.framework.checks import checked_count
 from sampan.framework.dtype import DType
 from sampan.framework.random import draw_seed
 from sampan.tensor.creation import full, to_tensor
@@ -15,7 +16,9 @@ from sampan.tensor.tensor import Tensor
 
 __all__ = [
     "Assign",
+    "Bilinear",
     "Constant",
+    "Dirac",
     "Initializer",
     "KaimingNormal",
     "KaimingUniform",
@@ -25,6 +28,7 @@ __all__ = [
     "XavierNormal",
     "XavierUniform",
     "calculate_gain",
+    "set_global_initializer",
 ]
 
 
@@ -174,11 +178,62 @@ class KaimingUniform(KaimingNormal):
     _is_uniform = True
 
 
+@dataclass
+class Dirac(Initializer):
+    """A convolution's weight that passes each input channel on, in each of `groups`."""
+
+    groups: int = 1
+    name: str | None = None
+
+    def values(self, shape: list[int], dtype: DType) -> Tensor:
+        groups = checked_count("groups", self.groups)
+        if len(shape) not in (3, 4, 5) or shape[0] % groups:
+            raise ValueError(f"Dirac: {shape} is not a convolution's weight in {groups} groups")
+        values = np.zeros(shape)
+        middle = [size // 2 for size in shape[2:]]
+        values[:, :, *middle] = np.tile(np.eye(shape[0] // groups, shape[1]), (groups, 1))
+        return to_tensor(values, dtype)
+
+
+@dataclass
+class Bilinear(Initializer):
+    """The kernel with which a transposed convolution upsamples bilinearly, for every channel."""
+
+    def values(self, shape: list[int], dtype: DType) -> Tensor:
+        if len(shape) != 4 or shape[2] != shape[3]:
+            raise ValueError(f"Bilinear: the weight must be [in, out, size, size], not {shape}")
+        size = shape[3]
+        tent = 1 - np.abs(np.arange(size) - (size - 1) / 2) / ((size + 1) // 2)
+        return to_tensor(np.tile(np.outer(tent, tent), (*shape[:2], 1, 1)), dtype)
+
+
+_global: list[Initializer | None] = [None, None]
+
+
+def set_global_initializer(
+    weight_init: Initializer | None, bias_init: Initializer | None = None
+) -> None:
+    """Replace every layer's default initialisers from now on, a norm's too. None restores them.
+
+    An initialiser in a `ParamAttr` still comes first.
+    """
+    for given in weight_init, bias_init:
+        if not isinstance(given, Initializer | None):
+            raise TypeError(f"set_global_initializer: expected an initializer, not {given!r}")
+    _global[:] = weight_init, bias_init
+
+
+def global_initializer(is_bias: bool) -> Initializer | None:
+    """Return what `set_global_initializer` chose for a bias or a weight."""
+    return _global[bool(is_bias)]
+
+
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """Return the factor that makes up for a nonlinearity. `param` is leaky ReLU's slope."""
     slope = 0.01 if param is None else param
     gains = {
         **dict.fromkeys(("linear", "conv1d", "conv2d", "conv3d", "sigmoid"), 1.0),
+        **dict.fromkeys(("conv1d_transpose", "conv2d_transpose", "conv3d_transpose"), 1.0),
         "tanh": 5 / 3,
         "relu": math.sqrt(2),
         "leaky_relu": math.sqrt(2 / (1 + slope**2)),

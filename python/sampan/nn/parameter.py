@@ -3,11 +3,12 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
+from sampan import _engine
 from sampan.framework.dtype import DTypeLike, as_dtype
-from sampan.nn.initializer import Constant, Initializer, XavierUniform
+from sampan.nn.initializer import Constant, Initializer, XavierUniform, global_initializer
 from sampan.regularizer import L1Decay, L2Decay
 from sampan.runtime import force_eager
 from sampan.tensor.arguments import integers
@@ -27,7 +28,8 @@ class ParamAttr:
     """How to make a parameter.
 
     `learning_rate` multiplies the optimizer's, `regularizer` replaces its weight decay, and
-    `need_clip` says whether its `grad_clip` applies.
+    `need_clip` says whether its `grad_clip` applies. `do_model_average` is a mark on the parameter,
+    for code that averages weights.
     """
 
     name: str | None = None
@@ -35,7 +37,8 @@ class ParamAttr:
     learning_rate: float = 1.0
     regularizer: L1Decay | L2Decay | None = None
     trainable: bool = True
-    need_clip: bool = field(default=True, kw_only=True)
+    do_model_average: bool = True
+    need_clip: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.regularizer, L1Decay | L2Decay | None):
@@ -46,13 +49,24 @@ AttrLike: TypeAlias = ParamAttr | Initializer | str | bool | None
 
 
 class Parameter(Tensor):
-    """A tensor that a layer owns and an optimizer updates. Make one with `create_parameter`."""
+    """A tensor that a layer owns and an optimizer updates: a copy of `data`.
 
-    def __init__(self, values: Tensor, attr: ParamAttr | None = None) -> None:
-        attr = attr or ParamAttr()
+    `create_parameter` makes one from a shape and an initialiser.
+    """
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
+        with force_eager():
+            values = zeros([0]) if data is None else _engine.clone(_engine.detach(data))
+        return super().__new__(cls, values)
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        self._describe(ParamAttr(trainable=requires_grad))
+
+    def _describe(self, attr: ParamAttr) -> None:
         self.name = attr.name or f"{unique_name('create_parameter')}.w_0"
         self.optimize_attr = {"learning_rate": attr.learning_rate}
         self.regularizer = attr.regularizer
+        self.do_model_average = attr.do_model_average
         self.need_clip = attr.need_clip
         self.trainable = self._is_learned = attr.trainable
         self._was_unfrozen = False
@@ -99,11 +113,22 @@ def create_parameter(
     """Make a parameter. Without an initialiser, a bias is zeros and a weight XavierUniform."""
     attr = as_attr(attr)
     initializer = (
-        attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform())
+        attr.initializer
+        or global_initializer(is_bias)
+        or default_initializer
+        or (Constant() if is_bias else XavierUniform())
     )
     # A parameter that is made inside a step must keep its value if the step fails.
     with force_eager():
-        values = zeros(integers(shape), as_dtype(dtype))
-        parameter = Parameter(values, replace(attr, name=attr.name or name))
+        parameter = Tensor.__new__(Parameter, zeros(integers(shape), as_dtype(dtype)))
+        parameter._describe(replace(attr, name=attr.name or name))
         initializer(parameter)
+    return parameter
+
+
+def parameter_like(model: Parameter, values: Tensor, name: str) -> Parameter:
+    """Make a parameter with these values that an optimizer treats as it does `model`."""
+    parameter = Parameter(values)
+    vars(parameter).update(vars(model), name=name, optimize_attr=dict(model.optimize_attr))
+    parameter.trainable = model.trainable
     return parameter

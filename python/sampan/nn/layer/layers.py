@@ -6,15 +6,16 @@ import re
 import reprlib
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from sampan import _engine
-from sampan.device.places import PlaceLike, claim, place_of
-from sampan.framework.dtype import FLOATS, DTypeLike, as_dtype
+from sampan.device.places import PlaceLike, claim
+from sampan.framework.dtype import DTypeLike, as_dtype
 from sampan.nn.initializer import Initializer
+from sampan.nn.layer import conversion, hooks, paths
+from sampan.nn.layer.hooks import Hook, HookHandle
 from sampan.nn.layer.state import match_state
 from sampan.nn.parameter import AttrLike, Parameter, create_parameter, unique_name
-from sampan.tensor.creation import to_tensor
 from sampan.tensor.tensor import Tensor
 
 Member = TypeVar("Member")
@@ -23,18 +24,11 @@ _TABLES = ("_parameters", "_sub_layers", "_buffers")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
 
 
-class HookHandle:
-    """Takes a hook off its layer again."""
+class IncompatibleKeys(NamedTuple):
+    """The network's keys that a state dict did not set, and its own that were not used."""
 
-    def __init__(
-        self, hooks: dict[HookHandle, Callable[..., Any]], hook: Callable[..., Any]
-    ) -> None:
-        self._hooks = hooks
-        hooks[self] = hook
-
-    def remove(self) -> None:
-        """Stop calling the hook."""
-        self._hooks.pop(self, None)
+    missing_keys: list[str]
+    unexpected_keys: list[str]
 
 
 def _join(prefix: str, name: str) -> str:
@@ -56,14 +50,17 @@ class Layer:
     training: bool
     # Counts the calls of `unfreeze` in this process, so that `fit` can cheaply notice one.
     _unfreezes: ClassVar[int] = 0
+    # Whether `float16` and `bfloat16` leave this kind of layer out by default.
+    _stays_wide: ClassVar[bool] = False
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike | None = None) -> None:
         self._parameters: dict[str, Parameter | None] = {}
         self._sub_layers: dict[str, Layer | None] = {}
         self._buffers: dict[str, Tensor | None] = {}
         self._unsaved_buffers: set[str] = set()
-        self._pre_hooks: dict[HookHandle, Callable[..., Any]] = {}
-        self._post_hooks: dict[HookHandle, Callable[..., Any]] = {}
+        self._pre_hooks: dict[HookHandle, Hook] = {}
+        self._post_hooks: dict[HookHandle, Hook] = {}
+        self._state_hooks: dict[HookHandle, Hook] = {}
         self._full_name = unique_name(
             name_scope or _WORD_START.sub("_", type(self).__name__).lower()
         )
@@ -85,23 +82,25 @@ class Layer:
             return _engine.call_in_layer(path, self._forward_with_hooks, (inputs, kwargs), {})
         return _engine.call_in_layer(path, self.forward, inputs, kwargs)
 
-    def _forward_with_hooks(self, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        for hook in list(self._pre_hooks.values()):
-            if (replaced := hook(self, inputs)) is not None:
-                inputs = replaced if isinstance(replaced, tuple) else (replaced,)
-        outputs = self.forward(*inputs, **kwargs)
-        for hook in list(self._post_hooks.values()):
-            if (replaced := hook(self, inputs, outputs)) is not None:
-                outputs = replaced
-        return outputs
+    _forward_with_hooks = hooks.forward_with_hooks
+    register_forward_pre_hook = hooks.register_forward_pre_hook
+    register_forward_post_hook = hooks.register_forward_post_hook
+    register_state_dict_hook = hooks.register_state_dict_hook
 
-    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
-        """Call `hook(layer, inputs)` before `forward`. What it returns replaces the inputs."""
-        return HookHandle(self._pre_hooks, hook)
+    get_buffer = paths.get_buffer
+    get_parameter = paths.get_parameter
+    get_sublayer = paths.get_sublayer
+    set_sublayer = paths.set_sublayer
 
-    def register_forward_post_hook(self, hook: Callable[..., Any]) -> HookHandle:
-        """Call `hook(layer, inputs, outputs)` after `forward`. What it returns replaces those."""
-        return HookHandle(self._post_hooks, hook)
+    astype = conversion.astype
+    bfloat16 = conversion.bfloat16
+    cpu = conversion.cpu
+    cuda = conversion.cuda
+    double = conversion.double
+    float = conversion.float
+    float16 = conversion.float16
+    half = conversion.half
+    to = conversion.to
 
     def __getattr__(self, name: str) -> Any:
         attributes = self.__dict__
@@ -116,13 +115,18 @@ class Layer:
             object.__setattr__(self, name, value)
         elif name == "training":
             self._choose_mode(value)
-        elif isinstance(value, Parameter):
-            self.add_parameter(name, value)
-        elif isinstance(value, Layer):
-            self.add_sublayer(name, value)
+        elif isinstance(value, Parameter | Layer):
+            if isinstance(value, Layer):
+                self.add_sublayer(name, value)
+            else:
+                self.add_parameter(name, value)
+            # A part with a method's name, such as `half`, would never reach `__getattr__`.
+            if hasattr(type(self), name):
+                vars(self)[name] = value
         elif (table := self._table_with(name)) is None:
             object.__setattr__(self, name, value)
         elif value is None or (table is self._buffers and isinstance(value, Tensor)):
+            vars(self).pop(name, None)
             table[name] = value
         else:
             raise TypeError(
@@ -134,6 +138,7 @@ class Layer:
         if (table := self._table_with(name)) is None:
             object.__delattr__(self, name)
         else:
+            vars(self).pop(name, None)
             del table[name]
 
     def __dir__(self) -> list[str]:
@@ -149,6 +154,7 @@ class Layer:
         if not name or "." in name:
             raise ValueError(f"a name must be non-empty and without dots, not {name!r}")
         vars(self).pop(name, None)
+        self._unsaved_buffers.discard(name)
         if (other := self._table_with(name)) is not None and other is not table:
             del other[name]
         table[name] = value
@@ -169,7 +175,8 @@ class Layer:
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         """Register a tensor that is not trained. A persistable one is in the state dict."""
         self._register(self._buffers, name, tensor, Tensor)
-        (self._unsaved_buffers.discard if persistable else self._unsaved_buffers.add)(name)
+        if not persistable:
+            self._unsaved_buffers.add(name)
 
     def create_parameter(
         self,
@@ -178,13 +185,15 @@ class Layer:
         dtype: DTypeLike | None = None,
         is_bias: bool = False,
         default_initializer: Initializer | None = None,
+        device: PlaceLike | None = None,
     ) -> Any:
         """Make a parameter, to be assigned to an attribute. `attr=False` gives None."""
         if attr is False:
             return None
         name = unique_name(f"{self._full_name}.{'b' if is_bias else 'w'}")
         dtype = as_dtype(dtype, self._dtype)
-        return create_parameter(shape, dtype, name, attr, is_bias, default_initializer)
+        with _engine.DeviceScope(_engine.gpu_is_default() if device is None else claim(device)):
+            return create_parameter(shape, dtype, name, attr, is_bias, default_initializer)
 
     def full_name(self) -> str:
         """Return a name that no other layer in the process has, such as `linear_3`."""
@@ -207,12 +216,32 @@ class Layer:
                 yield from layer._walk(_join(prefix, name), above)
 
     def named_sublayers(
-        self, prefix: str = "", include_self: bool = False
+        self,
+        prefix: str = "",
+        include_self: bool = False,
+        layers_set: set[Layer] | None = None,
+        remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, Layer]]:
-        """Yield all layers below this one with their paths, each once."""
-        return (
-            item for item in _distinct(self._walk(prefix)) if include_self or item[1] is not self
-        )
+        """Yield all layers below this one with their paths, by default each once.
+
+        Those in `layers_set` are left out, and those that are yielded join it.
+        """
+        seen = set() if layers_set is None else layers_set
+        for path, layer in _distinct(self._walk(prefix), remove_duplicate):
+            if (include_self or layer is not self) and not (seen and layer in seen):
+                if layers_set is not None and remove_duplicate:
+                    seen.add(layer)
+                yield path, layer
+
+    def named_modules(
+        self, memo: set[Layer] | None = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Layer]]:
+        """Yield this layer and all below it with their paths."""
+        return self.named_sublayers(prefix, True, memo, remove_duplicate)
+
+    def modules(self) -> Iterator[Layer]:
+        """Yield this layer and all below it."""
+        return iter(self.sublayers(include_self=True))
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
         """Return all layers below this one."""
@@ -234,54 +263,94 @@ class Layer:
                     yield _join(path, name), member
 
     def named_parameters(
-        self, prefix: str = "", include_sublayers: bool = True
+        self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Yield the parameters with their paths, each once."""
-        return _distinct(self._members(lambda layer: layer._parameters, prefix, include_sublayers))
+        """Yield the parameters with their paths, by default each once."""
+        members = self._members(lambda layer: layer._parameters, prefix, include_sublayers)
+        return _distinct(members, remove_duplicate)
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """Return the parameters, which include batch norm's running statistics."""
         return [parameter for _, parameter in self.named_parameters("", include_sublayers)]
 
     def named_buffers(
-        self, prefix: str = "", include_sublayers: bool = True
+        self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
-        """Yield the buffers with their paths, each once."""
-        return _distinct(self._members(lambda layer: layer._buffers, prefix, include_sublayers))
+        """Yield the buffers with their paths, by default each once."""
+        members = self._members(lambda layer: layer._buffers, prefix, include_sublayers)
+        return _distinct(members, remove_duplicate)
 
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         """Return the buffers."""
         return [buffer for _, buffer in self.named_buffers("", include_sublayers)]
 
-    def _own_state(self) -> dict[str, Tensor | None]:
-        saved = {k: v for k, v in self._buffers.items() if k not in self._unsaved_buffers}
-        return {**self._parameters, **saved}
+    def _add_state(
+        self, state: dict[str, Tensor], prefix: str, deep: bool, use_hook: bool, *above: int
+    ) -> dict[str, Tensor]:
+        for name, tensor in (*self._parameters.items(), *self._buffers.items()):
+            if tensor is not None and name not in self._unsaved_buffers:
+                state[prefix + name] = tensor
+        above = (*above, id(self))
+        for name, layer in self._sub_layers.items() if deep else ():
+            if layer is not None and id(layer) not in above:
+                state = layer._add_state(state, f"{prefix}{name}.", deep, use_hook, *above)
+        for hook in list(self._state_hooks.values()) if use_hook else ():
+            if (replaced := hook(state)) is not None:
+                state = replaced
+        return state
 
     def state_dict(
-        self, *, include_sublayers: bool = True, structured_name_prefix: str = ""
+        self,
+        destination: dict[str, Tensor] | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
+        keep_vars: bool = True,
     ) -> dict[str, Tensor]:
-        """Return the parameters and persistable buffers by path. They are not copies."""
-        members = self._members(Layer._own_state, "", include_sublayers)
-        return {structured_name_prefix + path: tensor for path, tensor in members}
+        """Return the parameters and persistable buffers by path. They are not copies.
+
+        They are added to `destination` if that is given, and detached without `keep_vars`.
+        """
+        found = self._add_state({}, structured_name_prefix, include_sublayers, use_hook)
+        state = {} if destination is None else destination
+        state.update(found if keep_vars else {key: each.detach() for key, each in found.items()})
+        return state
 
     def set_state_dict(
-        self, state_dict: Mapping[str, Any], *, strict: bool = True
-    ) -> tuple[list[str], list[str]]:
+        self,
+        state_dict: Mapping[str, Any],
+        use_structured_name: bool = True,
+        *,
+        strict: bool = True,
+    ) -> IncompatibleKeys:
         """Copy in tensors or arrays, and return the keys that were not set and those not used.
 
-        A missing or misshapen entry raises and changes nothing, unless `strict` is False.
+        A missing or misshapen entry raises and changes nothing, unless `strict` is False. Without
+        `use_structured_name`, a parameter's key is its `name` and not its path.
         """
-        own = self.state_dict()
+        # What a hook gives may be a copy.
+        has_hooks = any(layer._state_hooks for layer in self.sublayers(include_self=True))
+        own = self.state_dict(use_hook=False) if has_hooks else self.state_dict()
+        if not use_structured_name:
+            own = {(v.name if isinstance(v, Parameter) else k): v for k, v in own.items()}
         values, unset = match_state(own, state_dict, strict)
         for key, value in values.items():
             own[key].set_value(value)
-        return unset, [key for key in state_dict if key not in own]
+        return IncompatibleKeys(unset, [key for key in state_dict if key not in own])
 
     set_dict = load_dict = set_state_dict
 
-    def train(self) -> Self:
-        """Put this layer and all below it in training mode."""
-        return self._set_mode(True)
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Like `set_state_dict`, but with `strict` an unknown key raises too."""
+        if strict and (unknown := sorted(state_dict.keys() - self.state_dict(use_hook=False))):
+            raise ValueError(f"the state has keys that the network lacks: {', '.join(unknown[:5])}")
+        return self.set_state_dict(state_dict, strict=strict)
+
+    def train(self, mode: bool = True) -> Self:
+        """Put this layer and all below it in training mode, or else in evaluation mode."""
+        return self._set_mode(bool(mode))
 
     def eval(self) -> Self:
         """Put this layer and all below it in evaluation mode."""
@@ -344,41 +413,15 @@ class Layer:
         """Make each parameter's gradient zeros, or else None."""
         _engine.clear_gradients(self.parameters(), set_to_zero)
 
-    def to(
-        self,
-        device: PlaceLike | None = None,
-        dtype: DTypeLike | None = None,
-        blocking: bool | None = None,
-    ) -> Self:
-        """Move the parameters and buffers, and convert those that are floats, in place.
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Make each parameter's gradient None, or else zeros."""
+        self.clear_gradients(not set_to_none)
 
-        Gradients and an optimizer's state follow to the device. A new type drops the gradients.
-        """
-        wanted = None if dtype is None else as_dtype(dtype)
-        if wanted is not None and wanted not in FLOATS:
-            raise TypeError(f"a layer's parameters need a float type, not {wanted.name}")
-        place = None if device is None else place_of(claim(device))
-        # All are copied before any changes, so that running out of memory changes nothing.
-        copies = []
-        for tensor in [*self.parameters(), *self.buffers()]:
-            kind = wanted if wanted is not None and tensor.is_floating_point() else tensor.dtype
-            if kind is not tensor.dtype or place not in (None, tensor.place):
-                twin = to_tensor(tensor, kind, place or tensor.place, tensor.stop_gradient)
-                if kind is tensor.dtype:
-                    twin.grad = tensor.grad
-                copies.append((tensor, twin))
-        for tensor, twin in copies:
-            _engine.rebind(tensor, twin)
-        if wanted is not None:
-            for layer in self.sublayers(include_self=True):
-                layer._dtype = wanted
-        if blocking:
-            _engine.synchronize()
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Say whether the learned parameters get gradients. Unlike `freeze`, it changes no mode."""
+        for parameter in self.parameters():
+            parameter.trainable = requires_grad and parameter._is_learned
         return self
-
-    def astype(self, dtype: DTypeLike) -> Self:
-        """The same as `to(dtype=dtype)`."""
-        return self.to(dtype=dtype)
 
     def extra_repr(self) -> str:
         """Return the settings that `repr` shows."""
@@ -395,9 +438,11 @@ class Layer:
         return f"{type(self).__name__}({inside})"
 
 
-def _distinct(items: Iterator[tuple[str, Member | None]]) -> Iterator[tuple[str, Member]]:
+def _distinct(
+    items: Iterator[tuple[str, Member | None]], once: bool = True
+) -> Iterator[tuple[str, Member]]:
     seen = set()
     for name, item in items:
-        if item is not None and id(item) not in seen:
+        if item is not None and not (once and id(item) in seen):
             seen.add(id(item))
             yield name, item
