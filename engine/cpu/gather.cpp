@@ -1,55 +1,69 @@
+#include <cmath>
+#include <functional>
+#include <numeric>
+
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/threads.h"
 #include "engine/cpu/walk.h"
+#include "engine/ops/scatter.h"
 
 namespace sampan::cpu {
 namespace {
 
-/// Pairs each element of a contiguous tensor with the place in a table that its index selects.
+/// Pairs each element of a tensor of values with its index and its line of a table.
 class Lookup {
  public:
-  Lookup(const Layout& dense, const Layout& table, const Layout& index, std::int64_t axis)
-      : Lookup(dense.shape, table, index, resolve_axis(axis, table.rank())) {}
+  Lookup(const Layout& values, Layout table, const Layout& index, std::size_t axis)
+      : count(values.count()),
+        size(std::exchange(table.shape[axis], 1)),
+        stride(table.strides[axis]),
+        walk_(values.shape, {values.strides, table.broadcast_to(values.shape).strides,
+                             index.broadcast_to(values.shape).strides}) {}
 
-  [[nodiscard]] std::int64_t count() const { return count_; }
+  [[nodiscard]] std::int64_t value_step() const { return walk_.step(0); }
+  [[nodiscard]] std::int64_t table_step() const { return walk_.step(1); }
+  /// Whether neighbouring values share an index.
+  [[nodiscard]] bool has_rows() const { return walk_.step(2) == 0; }
 
-  /// Calls `visit(element, place, step, length)` for each run. `place` is empty for a bad index.
+  /// Calls `visit(value, line, index, length)`, with two offsets, for each run with one index.
   template <class Visit>
-  void for_each_run(const Arguments& arguments, std::int64_t begin, std::int64_t end,
+  void for_each_run(const std::int64_t* indices, std::int64_t begin, std::int64_t end,
                     const Visit& visit) const {
-    const auto* indices = arguments.input<std::int64_t>(1);
-    walk_.for_each_run(begin, end, [&](auto offsets, std::int64_t done, std::int64_t length) {
-      const std::int64_t run = walk_.step(1) == 0 ? length : 1;
-      for (std::int64_t i = 0; i < length; i += run) {
-        const std::int64_t index = indices[offsets[1] + i * walk_.step(1)];
-        std::optional<std::int64_t> place;
-        if (index >= -size_ && index < size_) {
-          place = offsets[0] + i * walk_.step(0) + (index < 0 ? index + size_ : index) * stride_;
-        } else {
-          report_fault(arguments, index);
-        }
-        visit(begin + done + i, place, walk_.step(0), run);
+    const std::array steps{walk_.step(0), walk_.step(1), walk_.step(2)};
+    walk_.for_each_run(begin, end, [=](auto at, std::int64_t, std::int64_t length) {
+      if (steps[2] == 0) {
+        visit(at[0], at[1], indices[at[2]], length);
+        return;
+      }
+      for (std::int64_t i = 0; i < length; ++i) {
+        visit(at[0] + i * steps[0], at[1] + i * steps[1], indices[at[2] + i * steps[2]],
+              std::integral_constant<std::int64_t, 1>());
       }
     });
   }
 
- private:
-  Lookup(const Shape& shape, const Layout& table, const Layout& index, std::size_t axis)
-      : count_(element_count(shape)),
-        size_(table.shape[axis]),
-        stride_(table.strides[axis]),
-        walk_(shape, {without_axis(table, axis).broadcast_to(shape).strides,
-                      index.broadcast_to(shape).strides}) {}
+  std::int64_t count;
+  /// Of the table's axis.
+  std::int64_t size;
+  std::int64_t stride;
 
-  static Layout without_axis(Layout layout, std::size_t axis) {
-    layout.shape[axis] = 1;
-    return layout;
+ private:
+  Walk<3> walk_;
+};
+
+class Iota : public Kernel {
+ public:
+  explicit Iota(const Node& node) : count_(node.attributes[0]) {}
+
+  void run(const Arguments& arguments) const override {
+    auto* result = arguments.output<std::int64_t>(0);
+    parallel_for(count_, 1, [&](std::int64_t begin, std::int64_t end, int) {
+      std::iota(result + begin, result + end, begin);
+    });
   }
 
+ private:
   std::int64_t count_;
-  std::int64_t size_;
-  std::int64_t stride_;
-  Walk<2> walk_;
 };
 
 class Take : public Kernel {
@@ -57,16 +71,29 @@ class Take : public Kernel {
   explicit Take(const Node& node)
       : dtype_(node.outputs[0].layout.dtype),
         lookup_(node.outputs[0].layout, node.inputs[0].layout, node.inputs[1].layout,
-                node.attributes[0]) {}
+                resolve_axis(node.attributes[0], node.inputs[0].layout.rank())),
+        lowest_(node.attributes[1] != 0 ? -lookup_.size : 0) {}
 
   void run(const Arguments& arguments) const override {
-    with_opaque(dtype_, [&]<class T>(T zero) {
-      const T* table = arguments.input<T>(0);
-      T* result = arguments.output<T>(0);
-      parallel_for(lookup_.count(), 1, [&](std::int64_t begin, std::int64_t end, int) {
-        lookup_.for_each_run(arguments, begin, end, [&](auto at, auto place, auto step, auto run) {
-          copy_run(place ? table + *place : &zero, place ? step : 0, result + at, 1, run);
-        });
+    with_opaque(dtype_, [&]<class T>(T) {
+      const auto visit = [&arguments, table = arguments.input<T>(0),
+                          result = arguments.output<T>(0), lowest = lowest_, size = lookup_.size,
+                          stride = lookup_.stride, step = lookup_.table_step()](
+                             auto at, auto line, auto index, auto length) {
+        if (index < lowest || index >= size) [[unlikely]] {
+          report_fault(arguments, index);
+          std::fill_n(result + at, std::int64_t{length}, T{});
+          return;
+        }
+        const T* from = table + line + (index < 0 ? index + size : index) * stride;
+        if (length == 1) {
+          result[at] = *from;
+        } else {
+          copy_run(from, step, result + at, 1, length);
+        }
+      };
+      parallel_for(lookup_.count, 1, [&](std::int64_t begin, std::int64_t end, int) {
+        lookup_.for_each_run(arguments.input<std::int64_t>(1), begin, end, visit);
       });
     });
   }
@@ -74,31 +101,122 @@ class Take : public Kernel {
  private:
   DType dtype_;
   Lookup lookup_;
+  std::int64_t lowest_;
 };
 
-/// On one thread, so that repeated indices always add up in the same order.
-template <class T>
-class ScatterAdd : public Kernel {
+/// One thread gets all the values for a place, so that they always combine in the same order.
+class Scatter : public Kernel {
  public:
-  explicit ScatterAdd(const Node& node)
-      : count_(node.outputs[0].layout.count()),
-        lookup_(node.inputs[0].layout, node.outputs[0].layout, node.inputs[1].layout,
-                node.attributes[0]) {}
+  explicit Scatter(const Node& node)
+      : table_(node.outputs[0].layout),
+        starts_from_zeros_(node.inputs.size() == 2),
+        skips_on_fault_(node.op->is(kSkipsOnFault)),
+        combine_(starts_from_zeros_ ? Combine::Add : static_cast<Combine>(node.attributes[1])),
+        lookup_(node.inputs[0].layout, table_, node.inputs[1].layout, node.attributes[0]),
+        index_count_(node.inputs[1].layout.count()),
+        indices_(node.inputs[1].layout.shape, {node.inputs[1].layout.strides}) {
+    for (std::int64_t axis = 0; axis < node.attributes[0]; ++axis) blocks_ *= table_.shape[axis];
+  }
 
   void run(const Arguments& arguments) const override {
-    const T* values = arguments.input<T>(0);
-    T* table = arguments.output<T>(0);
-    std::fill_n(table, count_, T{0});
-    lookup_.for_each_run(arguments, 0, lookup_.count(),
-                         [&](auto at, auto place, auto step, auto run) {
-                           for (std::int64_t i = 0; place && i < run; ++i)
-                             table[*place + i * step] += values[at + i];
-                         });
+    if (skips_on_fault_ && arguments.fault->raised != 0) return;
+    if (starts_from_zeros_) {
+      parallel_for(table_.bytes(), 1, [&](std::int64_t begin, std::int64_t end, int) {
+        std::fill_n(arguments.output<std::byte>(0) + begin, end - begin, std::byte{});
+      });
+    }
+    if (!check(arguments)) return;
+    if (combine_ == Combine::Assign) {
+      with_opaque(table_.dtype,
+                  [&]<class T>(T) { write<T>(arguments, [](T, T value) { return value; }); });
+    } else if (table_.dtype == DType::Float32) {
+      compute<float>(arguments);
+    } else if (table_.dtype == DType::Float64) {
+      compute<double>(arguments);
+    } else {
+      compute<std::int64_t, std::uint64_t>(arguments);
+    }
   }
 
  private:
-  std::int64_t count_;
+  [[nodiscard]] bool check(const Arguments& arguments) const {
+    const std::int64_t size = lookup_.size;
+    const std::int64_t step = indices_.step(0);
+    bool is_sound = true;
+    indices_.for_each_run(0, index_count_, [&](auto at, std::int64_t, std::int64_t length) {
+      const std::int64_t* indices = arguments.input<std::int64_t>(1) + at[0];
+      for (std::int64_t i = 0; i < length; ++i) {
+        if (indices[i * step] >= -size && indices[i * step] < size) [[likely]]
+          continue;
+        report_fault(arguments, indices[i * step]);
+        is_sound = false;
+      }
+    });
+    return is_sound;
+  }
+
+  /// Integers wrap round, as their unsigned twins do.
+  template <class T, class Wrapping = T>
+  void compute(const Arguments& arguments) const {
+    if (combine_ == Combine::Add) {
+      write<Wrapping>(arguments, std::plus());
+    } else if (combine_ == Combine::Multiply) {
+      write<Wrapping>(arguments, std::multiplies());
+    } else {
+      write<T>(arguments, [is_max = combine_ == Combine::Max](T best, T value) {
+        return (is_max ? value > best : value < best) || std::isnan(value) ? value : best;
+      });
+    }
+  }
+
+  template <class T, class Rule>
+  void write(const Arguments& arguments, const Rule& rule) const {
+    // The values in [begin, end) that go to the rows in [first, last).
+    const auto write_part = [&](std::int64_t begin, std::int64_t end, std::int64_t first,
+                                std::int64_t last) {
+      const auto visit = [=, values = arguments.input<T>(0), table = arguments.output<T>(0),
+                          size = lookup_.size, stride = lookup_.stride,
+                          to_step = lookup_.table_step(), step = lookup_.value_step()](
+                             auto at, auto line, auto index, auto length) {
+        const std::int64_t row = index < 0 ? index + size : index;
+        if (row < first || row >= last) return;
+        T* to = table + line + row * stride;
+        const T* from = values + at;
+        if (length > 1 && to_step == 1 && step == 1) {
+          std::transform(to, to + length, from, to, rule);
+        } else if (length > 1 && to_step == 1 && step == 0) {
+          std::transform(to, to + length, to,
+                         [&rule, value = *from](T old) { return rule(old, value); });
+        } else {
+          for (std::int64_t i = 0; i < length; ++i)
+            to[i * to_step] = rule(to[i * to_step], from[i * step]);
+        }
+      };
+      lookup_.for_each_run(arguments.input<std::int64_t>(1), begin, end, visit);
+    };
+    if (const std::int64_t threads = thread_count(); blocks_ < threads && lookup_.has_rows()) {
+      parallel_for(threads, lookup_.count / threads,
+                   [&](std::int64_t begin, std::int64_t end, int) {
+                     write_part(0, lookup_.count, lookup_.size * begin / threads,
+                                lookup_.size * end / threads);
+                   });
+    } else {
+      const std::int64_t block = lookup_.count / blocks_;
+      parallel_for(blocks_, block, [&](std::int64_t begin, std::int64_t end, int) {
+        write_part(begin * block, end * block, 0, lookup_.size);
+      });
+    }
+  }
+
+  Layout table_;
+  bool starts_from_zeros_;
+  bool skips_on_fault_;
+  Combine combine_;
   Lookup lookup_;
+  std::int64_t index_count_;
+  Walk<1> indices_;
+  /// The places on the axes before the scatter's.
+  std::int64_t blocks_ = 1;
 };
 
 Node with_wide_index(Node node) {
@@ -107,12 +225,15 @@ Node with_wide_index(Node node) {
   return node;
 }
 
+const Registration iota({"iota"}, make<Iota>);
+const Registration scatter({"scatter", "scatter_update"}, make<Scatter>);
+
 const Registration take({"take_along_axis"}, [](const Node& node) {
   return stage(node, with_wide_index(node), make<Take>);
 });
 
 const Registration scatter_add({"scatter_add"}, [](const Node& node) {
-  return stage(node, with_wide_index(with_form(node, contiguous)), make_for_floats<ScatterAdd>);
+  return stage(node, with_wide_index(with_form(node, widened)), make<Scatter>);
 });
 
 }  // namespace

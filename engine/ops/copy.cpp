@@ -75,7 +75,7 @@ void check_assignment(const Tensor& target, const Tensor& base, const Tensor& va
   if (!broadcasts_to(value.shape(), target.shape())) {
     fail("the value does not broadcast to the target");
   }
-  if (target.layout().is_broadcast() || (tracked && base.layout().is_broadcast())) {
+  if (may_overlap(target.layout()) || (tracked && may_overlap(base.layout()))) {
     fail("the target repeats elements, as an expanded tensor does; write to a clone");
   }
   if (tracked && requires_gradient(base) && !base.state().producer) {
@@ -113,6 +113,13 @@ Tensor to_device(const Tensor& x, Device device) {
     record_history(history, {&x, 1}, {&moved, 1}, {static_cast<std::int64_t>(x.device())});
   }
   return moved;
+}
+
+Tensor reinterpret(const Tensor& x, DType dtype, const Shape& shape) {
+  const Tensor bytes = copy(x.detach(), x.dtype(), all_axes(x.rank()));
+  const Layout layout = Layout::contiguous(dtype, shape);
+  if (layout.bytes() != bytes.layout().bytes()) fail("view: the sizes in bytes differ");
+  return {bytes.storage(), layout};
 }
 
 Tensor full(const Shape& shape, const Value& value, DType dtype) {

@@ -21,6 +21,9 @@ Tensor cast(const Tensor& x, DType dtype);
 Tensor contiguous(const Tensor& x);
 Tensor to_device(const Tensor& x, Device device);
 
+/// A copy of the bytes, in row-major order, as elements of another type.
+Tensor reinterpret(const Tensor& x, DType dtype, const Shape& shape);
+
 Tensor full(const Shape& shape, const Value& value, DType dtype);
 /// In the memory order of `layout`.
 Tensor zeros_like(const Layout& layout);

@@ -6,9 +6,12 @@
 namespace sampan {
 namespace {
 
-[[noreturn]] void refuse_index(std::int64_t index, std::size_t axis, Dim size) {
-  fail<IndexError>("index ", index, " is out of range for axis ", axis, " of size ", size);
-}
+const Op& iota_op = define({
+    .name = "iota",
+    .shape_rule = [](Tensors, const Attributes& attributes) -> ResultLayouts {
+      return {Layout::contiguous(DType::Int64, {attributes[0]})};
+    },
+});
 
 /// Adds `values` into zeros at the positions of `index`. Attributes: the axis and its size.
 const Op& scatter_add_op = define({
@@ -30,6 +33,7 @@ const Op& scatter_add_op = define({
                       std::int64_t index) { refuse_index(index, attributes[0], attributes[1]); },
 });
 
+/// Attributes: the axis, and whether a negative position counts from the end.
 const Op& take_along_axis_op = define({
     .name = "take_along_axis",
     .inputs = {"x", "index"},
@@ -46,8 +50,7 @@ const Op& take_along_axis_op = define({
           const Shape& shape = context.layout(0).shape;
           const std::size_t axis = resolve_axis(context.attributes()[0], shape.size());
           context.give(0, [&] {
-            return apply(scatter_add_op, {context.gradient(), context.input(1)},
-                         {static_cast<std::int64_t>(axis), shape[axis]})[0];
+            return scatter_add(context.gradient(), context.input(1), axis, shape[axis]);
           });
         },
     .saves = {saved_input(1)},
@@ -60,16 +63,26 @@ const Op& take_along_axis_op = define({
 
 }  // namespace
 
-Tensor take_along_axis(const Tensor& x, const Tensor& index, std::int64_t axis) {
-  return apply(take_along_axis_op, {x, index}, {axis})[0];
+void refuse_index(std::int64_t index, std::size_t axis, Dim size) {
+  fail<IndexError>("index ", index, " is out of range for axis ", axis, " of size ", size);
 }
 
-Tensor take(const Tensor& x, const Tensor& index, std::int64_t axis) {
+Tensor iota(Dim count) { return apply(iota_op, Tensors(), {count})[0]; }
+
+Tensor scatter_add(const Tensor& values, const Tensor& index, std::size_t axis, Dim size) {
+  return apply(scatter_add_op, {values, index}, {static_cast<std::int64_t>(axis), size})[0];
+}
+
+Tensor take_along_axis(const Tensor& x, const Tensor& index, std::int64_t axis, bool wraps) {
+  return apply(take_along_axis_op, {x, index}, {axis, wraps ? 1 : 0})[0];
+}
+
+Tensor take(const Tensor& x, const Tensor& index, std::int64_t axis, bool wraps) {
   const std::size_t at = as_op("take", {"x", "index"}, std::array{x, index},
                                [&] { return resolve_axis(axis, x.rank()); });
   Shape lined_up(x.rank(), 1);
   lined_up[at] = -1;
-  Tensor picked = take_along_axis(x, reshape(index, lined_up), axis);
+  Tensor picked = take_along_axis(x, reshape(index, lined_up), axis, wraps);
   if (index.rank() == 1) return picked;
   Shape shape = x.shape();
   shape.erase(at);

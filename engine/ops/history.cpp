@@ -125,7 +125,7 @@ void record_history(const Op& op, Tensors inputs, Tensors results, const Attribu
     save(saved_input(i), inputs[i]);
   }
   for (std::size_t i = 0; i < results.size(); ++i) {
-    save(saved_result(i), results[i]);
+    if (i < kMaxResults) save(saved_result(i), results[i]);
     if (i >= op.differentiable_results) continue;
     node->results.push_back(results[i].layout());
     TensorState& state = results[i].state();

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 
 #include "engine/ops/apply.h"
 #include "engine/ops/copy.h"
+#include "engine/ops/gather.h"
 #include "engine/ops/reduce.h"
 
 namespace sampan {
@@ -157,6 +159,10 @@ const Op& broadcast_op = define({
 template <const Op* const& Picker>
 void scatter_gradient(GradientContext& context) {
   context.give(0, [&] {
+    // A slice of a whole axis, in either direction, is its own inverse.
+    if (context.gradient().shape() == context.layout(0).shape) {
+      return apply(*Picker, {context.gradient()}, context.attributes())[0];
+    }
     Tensor gradient = zeros_like(context.layout(0));
     assign(apply(*Picker, {gradient}, context.attributes())[0], context.gradient());
     return gradient;
@@ -220,19 +226,78 @@ const Op& strided_view_op = define({
     .gradient_rule =
         [](GradientContext& context) {
           context.give(0, [&] {
-            Layout distinct = unpack_layout(context.attributes());
-            for (std::size_t axis = 0; axis < distinct.rank(); ++axis) {
-              if (distinct.strides[axis] == 0 && distinct.shape[axis] > 1) distinct.shape[axis] = 1;
-            }
-            const StorageImage image(context.layout(0));
-            assign(image.view(distinct), sum_to(context.gradient(), distinct.shape));
+            StorageImage image(context.layout(0));
+            image.receive(unpack_layout(context.attributes()), context.gradient());
             return image.view(context.layout(0));
           });
         },
     .traits = kView,
 });
 
+/// Only history has this op. Attributes: the axis, and the number of pieces.
+const Op& split_history() {
+  static const Op& history =
+      *new Op{.name = "split",
+              .inputs = {"x"},
+              .gradient_rule =
+                  [](GradientContext& context) {
+                    const std::int64_t axis = context.attributes()[0];
+                    std::vector<Tensor> parts;
+                    for (std::int64_t i = 0; i < context.attributes()[1]; ++i) {
+                      const Tensor& part = context.gradient(i);
+                      parts.push_back(part.rank() < context.layout(0).rank() ? unsqueeze(part, axis)
+                                                                             : part);
+                    }
+                    context.give(0, [&] { return concat(parts, axis); });
+                  },
+              .differentiable_results = std::numeric_limits<std::size_t>::max()};
+  return history;
+}
+
+std::vector<Tensor> with_one_history(std::vector<Tensor> pieces, const Tensor& x,
+                                     std::int64_t axis) {
+  if (wants_history({&x, 1}))
+    record_history(split_history(), {&x, 1}, pieces, {axis, std::ssize(pieces)});
+  return pieces;
+}
+
 }  // namespace
+
+std::vector<Tensor> split(const Tensor& x, std::int64_t axis, const std::vector<Dim>& sizes) {
+  std::vector<Tensor> pieces;
+  pieces.reserve(sizes.size());
+  Dim start = 0;
+  for (const Dim size : sizes) {
+    pieces.push_back(slice(x, axis, start, start + size));
+    start += size;
+  }
+  return with_one_history(std::move(pieces), x, axis);
+}
+
+std::vector<Tensor> unbind(const Tensor& x, std::int64_t axis) {
+  std::vector<Tensor> pieces(as_op("unbind", {"x"}, {&x, 1}, [&] { return x.size(axis); }));
+  for (Dim i = 0; i < std::ssize(pieces); ++i) pieces[i] = select(x, axis, i);
+  return with_one_history(std::move(pieces), x, axis);
+}
+
+Tensor restride(const Tensor& x, const Shape& shape, const Strides& strides, std::int64_t offset) {
+  check_shape(shape);
+  if (element_count(shape) == 0) offset = 0;
+  return strided_view(x, {x.dtype(), shape, strides, x.layout().offset + offset});
+}
+
+bool may_overlap(const Layout& layout) {
+  if (layout.count() == 0) return false;
+  const Axes order = layout.order();
+  std::int64_t reach = 0;
+  for (std::size_t i = order.size(); i-- > 0;) {
+    const Dim size = layout.shape[order[i]];
+    const std::int64_t stride = std::abs(layout.strides[order[i]]);
+    if (size > 1 && stride <= reach) return true;
+    reach += (size - 1) * stride;
+  }
+  return false;
+}
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
   return regroup(reshape_op, reshaped, x, as_attributes(shape));
@@ -306,6 +371,20 @@ StorageImage::StorageImage(const Layout& base) : start_(base.offset) {
 Tensor StorageImage::view(Layout layout) const {
   layout.offset -= start_;
   return strided_view(zeros_, layout);
+}
+
+void StorageImage::receive(Layout layout, const Tensor& gradient) {
+  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.strides[axis] == 0 && layout.shape[axis] > 1) layout.shape[axis] = 1;
+  }
+  const Tensor summed = sum_to(gradient, layout.shape);
+  if (!may_overlap(layout)) {
+    assign(view(layout), summed);
+    return;
+  }
+  const Tensor places =
+      restride(iota(zeros_.count()), layout.shape, layout.strides, layout.offset - start_);
+  zeros_ = scatter_add(flatten(summed), flatten(places), 0, zeros_.count());
 }
 
 }  // namespace sampan

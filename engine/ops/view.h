@@ -2,6 +2,8 @@
 
 // Ops whose result shares its input's storage.
 
+#include <vector>
+
 #include "engine/graph/op.h"
 
 namespace sampan {
@@ -24,6 +26,18 @@ Tensor slice(const Tensor& x, std::int64_t axis, std::int64_t start, std::int64_
 /// One index of an axis, which the result lacks.
 Tensor select(const Tensor& x, std::int64_t axis, std::int64_t index);
 
+/// Consecutive slices of these sizes, which fill the axis. They share one history node, so that
+/// their gradients are joined once.
+std::vector<Tensor> split(const Tensor& x, std::int64_t axis, const std::vector<Dim>& sizes);
+/// Likewise, `select` for each index.
+std::vector<Tensor> unbind(const Tensor& x, std::int64_t axis);
+
+/// A view with these strides that starts `offset` elements after `x`. The caller vouches that it
+/// has only elements of `x`, which must not overlap.
+Tensor restride(const Tensor& x, const Shape& shape, const Strides& strides, std::int64_t offset);
+/// False only if no element appears at two indices.
+bool may_overlap(const Layout& layout);
+
 /// Any layout of elements that `base` covers. Autograd uses it to stand for a chain of views.
 Tensor strided_view(const Tensor& base, const Layout& layout);
 
@@ -36,6 +50,8 @@ class StorageImage {
  public:
   explicit StorageImage(const Layout& base);
   [[nodiscard]] Tensor view(Layout layout) const;
+  /// Fills the zeros with the gradient of a view, which is summed where that repeats an element.
+  void receive(Layout layout, const Tensor& gradient);
 
  private:
   std::int64_t start_;

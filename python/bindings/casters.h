@@ -22,6 +22,7 @@ void bind_tensor(py::module_& module);
 void bind_device(py::module_& module);
 void bind_dlpack(py::module_& module);
 void bind_ops(py::module_& module);
+void bind_indexing(py::module_& module);
 void bind_auto_cast(py::module_& module);
 void bind_runtime(py::module_& module);
 void bind_profile(py::module_& module);

@@ -8,7 +8,6 @@
 #include "engine/ops/convolution.h"
 #include "engine/ops/copy.h"
 #include "engine/ops/elementwise.h"
-#include "engine/ops/gather.h"
 #include "engine/ops/loss.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/optimizer.h"
@@ -68,8 +67,6 @@ void bind_movement(py::module_& module) {
   module.def("broadcast_to", broadcast_to);
   module.def("slice", sampan::slice);
   module.def("select", sampan::select);
-  module.def("take", take);
-  module.def("take_along_axis", take_along_axis);
 }
 
 void bind_layers(py::module_& module) {

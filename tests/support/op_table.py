@@ -1,10 +1,17 @@
 """The one table behind tests/ops. A new op needs a `Row` in its family's file."""
 
 import op_table_elementwise
+import op_table_indexing
 import op_table_movement
 import op_table_nn
 import op_table_reduce
 
-FAMILIES = (op_table_elementwise, op_table_movement, op_table_reduce, op_table_nn)
+FAMILIES = (
+    op_table_elementwise,
+    op_table_movement,
+    op_table_indexing,
+    op_table_reduce,
+    op_table_nn,
+)
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 REFUSALS = [refusal for family in FAMILIES for refusal in family.REFUSALS]

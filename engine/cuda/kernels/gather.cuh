@@ -5,6 +5,10 @@
 
 namespace sampan::cuda {
 
+inline void iota(const IotaParameters& parameters) {
+  if (thread_in_grid() < parameters.count) parameters.result[thread_in_grid()] = thread_in_grid();
+}
+
 /// `rows` for an index that is out of range.
 inline Index row_of(Index index, Index rows) {
   if (index < -rows || index >= rows) return rows;
@@ -19,7 +23,7 @@ void report_bad_index(const TakeParameters& take, Index index) {
   if (!report_fault(take.fault, index)) return;
   for (Index i = 0; i < take.indices.count && i < kMostLooks; ++i) {
     const Index earlier = static_cast<const Integer*>(take.index)[take.indices.at(i).of[0]];
-    if (row_of(earlier, take.size) < take.size) continue;
+    if (earlier >= take.lowest && earlier < take.size) continue;
     take.fault.words[2] = earlier;
     return;
   }
@@ -34,7 +38,7 @@ void take_along_axis(const TakeParameters& take) {
   const Index index = static_cast<const Integer*>(take.index)[offsets.of[1]];
   const Index row = row_of(index, take.size);
   Vector<T, Width> values{};
-  if (row < take.size) {
+  if (index >= take.lowest && index < take.size) {
     values = load<Width>(static_cast<const T*>(take.table) + offsets.of[0] + row * take.stride);
   } else {
     report_bad_index<Integer>(take, index);
@@ -179,6 +183,45 @@ void scatter_sorted(const ScatterParameters& scatter) {
   }
   own.add_keys(begin, end, own.row);
   own.template write<T>(scatter.result);
+}
+
+template <class T>
+T combine(WriteParameters::Rule rule, T total, T value) {
+  if (rule == WriteParameters::kAdd) return total + value;
+  if (rule == WriteParameters::kMultiply) return total * value;
+  const bool wins = rule == WriteParameters::kMax ? value > total : value < total;
+  return wins || value != value ? value : total;
+}
+
+/// A thread for each key. The one with a row's last key writes that row.
+template <class T>
+void scatter(const WriteParameters& write) {
+  using Parameters = WriteParameters;
+  if (thread_in_grid() >= write.walk.count) return;
+  const FaultSlot& fault = write.fault;
+  if (fault.words[0] != 0 && (write.skips_on_any_fault || fault.words[1] == fault.origin)) return;
+  const auto offsets = write.walk.at(thread_in_grid());
+  const Index* keys = write.keys + offsets.of[Parameters::kLine];
+  const Index last = offsets.of[Parameters::kKey];
+  const Index row = keys[last] / write.length;
+  const Index first_key = row * write.length;
+  if (row == write.rows) return;
+  if (last + 1 < write.length && keys[last + 1] < first_key + write.length) return;
+  const T* values = static_cast<const T*>(write.values) + offsets.of[Parameters::kValues];
+  const auto value_at = [&](Index at) {
+    return values[(keys[at] - first_key) * write.value_stride];
+  };
+  T& place =
+      static_cast<T*>(write.table)[offsets.of[Parameters::kTable] + row * write.table_stride];
+  if (write.rule == Parameters::kAssign) {
+    place = value_at(last);
+    return;
+  }
+  T total = place;
+  for (Index at = lower_bound(keys, 0, last, first_key); at <= last; ++at) {
+    total = combine(write.rule, total, value_at(at));
+  }
+  place = total;
 }
 
 }  // namespace sampan::cuda

@@ -6,6 +6,11 @@ namespace sampan::cuda {
 
 inline constexpr int kGatherThreads = 256;
 
+struct IotaParameters {
+  Index* result;
+  Index count;
+};
+
 struct TakeParameters {
   const void* table;
   const void* index;
@@ -17,6 +22,7 @@ struct TakeParameters {
   /// Of the table's axis.
   Index size;
   Index stride;
+  Index lowest;  ///< The least index that is allowed.
   FaultSlot fault;
 };
 
@@ -57,6 +63,26 @@ struct ScatterParameters {
   Index value_stride;
   Index index_stride;
   Index chunk_stride;
+  FaultSlot fault;
+};
+
+struct WriteParameters {
+  /// As the host's `Combine`.
+  enum Rule : unsigned char { kAssign, kAdd, kMultiply, kMax, kMin };
+  enum Operand : unsigned char { kValues, kKey, kLine, kTable };
+
+  const void* values;
+  const Index* keys;
+  void* table;
+  /// By the values. Only `kKey` moves along the axis.
+  Walk<4> walk;
+  Index length;
+  Index rows;
+  /// Along the axis.
+  Index value_stride;
+  Index table_stride;
+  Rule rule;
+  bool skips_on_any_fault;
   FaultSlot fault;
 };
 

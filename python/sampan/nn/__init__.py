@@ -15,12 +15,33 @@ from sampan.nn.layer.activation import (
     Softmax,
     Tanh,
 )
-from sampan.nn.layer.common import Dropout, Flatten, Identity, Linear
+from sampan.nn.layer.common import Dropout, Flatten, Identity, Linear, Unflatten
 from sampan.nn.layer.container import LayerList, Sequential
 from sampan.nn.layer.conv import Conv2D
+from sampan.nn.layer.embedding import Embedding
 from sampan.nn.layer.layers import Layer
 from sampan.nn.layer.loss import CrossEntropyLoss, L1Loss, MSELoss
 from sampan.nn.layer.norm import BatchNorm1D, BatchNorm2D
+from sampan.nn.layer.padding import (
+    CircularPad1D,
+    CircularPad2D,
+    CircularPad3D,
+    ConstantPad1D,
+    ConstantPad2D,
+    ConstantPad3D,
+    Pad1D,
+    Pad2D,
+    Pad3D,
+    ReflectionPad1D,
+    ReflectionPad2D,
+    ReflectionPad3D,
+    ReplicationPad1D,
+    ReplicationPad2D,
+    ReplicationPad3D,
+    ZeroPad1D,
+    ZeroPad2D,
+    ZeroPad3D,
+)
 from sampan.nn.layer.pooling import AdaptiveAvgPool2D, AdaptiveMaxPool2D, AvgPool2D, MaxPool2D
 
 __all__ = [
@@ -30,12 +51,19 @@ __all__ = [
     "AvgPool2D",
     "BatchNorm1D",
     "BatchNorm2D",
+    "CircularPad1D",
+    "CircularPad2D",
+    "CircularPad3D",
     "ClipGradByGlobalNorm",
     "ClipGradByNorm",
     "ClipGradByValue",
+    "ConstantPad1D",
+    "ConstantPad2D",
+    "ConstantPad3D",
     "Conv2D",
     "CrossEntropyLoss",
     "Dropout",
+    "Embedding",
     "Flatten",
     "Hardsigmoid",
     "Hardswish",
@@ -48,13 +76,26 @@ __all__ = [
     "LogSoftmax",
     "MSELoss",
     "MaxPool2D",
+    "Pad1D",
+    "Pad2D",
+    "Pad3D",
     "ReLU",
     "ReLU6",
+    "ReflectionPad1D",
+    "ReflectionPad2D",
+    "ReflectionPad3D",
+    "ReplicationPad1D",
+    "ReplicationPad2D",
+    "ReplicationPad3D",
     "Sequential",
     "Sigmoid",
     "Silu",
     "Softmax",
     "Tanh",
+    "Unflatten",
+    "ZeroPad1D",
+    "ZeroPad2D",
+    "ZeroPad3D",
     "functional",
     "initializer",
     "utils",

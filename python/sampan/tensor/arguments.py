@@ -33,6 +33,11 @@ def integers(values: Any) -> list[int]:
     return [operator.index(value) for value in values]
 
 
+def number(value: Any) -> Any:
+    """Return a number, or the only element of an array or a tensor, as a Python number."""
+    return value if type(value) in (int, float) else np.asarray(value).item()
+
+
 def axes_of(x: Tensor, axis: Integers | None) -> list[int]:
     """Return the axes to reduce: all of them for None or an empty list."""
     rank = len(_engine.shape(x))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from sampan import _engine
 from sampan.device.places import PlaceLike, beside, claim, on_host
 from sampan.framework.dtype import DType, DTypeLike, as_dtype
-from sampan.tensor.arguments import Integers, Operand, integers
+from sampan.tensor.arguments import Integers, Operand, integers, number, op_error
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -80,40 +81,169 @@ def as_tensor(data: Any) -> Tensor:
         return to_tensor(data)
 
 
+def placed(tensor: Tensor, device: PlaceLike | None, requires_grad: bool) -> Tensor:
+    """Apply the keywords that the functions which make tensors share."""
+    if device is not None:
+        tensor = _engine.to_device(tensor, claim(device))
+    if requires_grad:
+        tensor.stop_gradient = False
+    return tensor
+
+
 def full(
-    shape: Integers, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
+    shape: Integers,
+    fill_value: Operand,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Return a tensor with one value everywhere."""
-    default = DType.bool if isinstance(fill_value, bool) else None
-    return _engine.full(integers(shape), fill_value, as_dtype(dtype, default))
+    wanted = as_dtype(dtype, DType.bool if isinstance(fill_value, bool) else None)
+    return placed(_engine.full(integers(shape), fill_value, wanted), device, requires_grad)
 
 
-def zeros(shape: Integers, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def zeros(
+    shape: Integers,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Return a tensor of zeros."""
-    return full(shape, 0, dtype)
+    return placed(_engine.full(integers(shape), 0, as_dtype(dtype)), device, requires_grad)
 
 
-def ones(shape: Integers, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def ones(
+    shape: Integers,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Return a tensor of ones."""
-    return full(shape, 1, dtype)
+    return placed(_engine.full(integers(shape), 1, as_dtype(dtype)), device, requires_grad)
+
+
+def empty(
+    shape: Integers,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return a tensor to be filled later. It holds zeros, so that runs repeat."""
+    return placed(_engine.full(integers(shape), 0, as_dtype(dtype)), device, requires_grad)
 
 
 def full_like(
-    x: Tensor, fill_value: Operand, dtype: DTypeLike | None = None, name: str | None = None
+    x: Tensor,
+    fill_value: Operand,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
-    """Return one value in the shape of x, on its device and, by default, of its type."""
-    with beside(x):
-        return full(x.shape, fill_value, as_dtype(dtype, x.dtype))
+    """Return one value in the shape of x and, by default, on its device and of its type."""
+    return new_full(x, x.shape, fill_value, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
-def zeros_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def zeros_like(
+    x: Tensor,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Return zeros in the shape of x and, by default, its type."""
-    return full_like(x, 0, dtype)
+    return new_full(x, x.shape, 0, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
-def ones_like(x: Tensor, dtype: DTypeLike | None = None, name: str | None = None) -> Tensor:
+def ones_like(
+    x: Tensor,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Return ones in the shape of x and, by default, its type."""
-    return full_like(x, 1, dtype)
+    return new_full(x, x.shape, 1, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def empty_like(
+    x: Tensor,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return a tensor to be filled later in the shape of x and, by default, its type."""
+    return new_full(x, x.shape, 0, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def new_full(
+    x: Tensor,
+    size: Integers,
+    fill_value: Operand,
+    *,
+    dtype: DTypeLike | None = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return one value in a new shape, by default with the type and device of x."""
+    with beside(x):
+        tensor = _engine.full(integers(size), fill_value, as_dtype(dtype, x.dtype))
+    return placed(tensor, device, requires_grad)
+
+
+def new_zeros(
+    x: Tensor,
+    size: Integers,
+    *,
+    dtype: DTypeLike | None = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return zeros, by default with the type and device of x."""
+    return new_full(x, size, 0, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def new_ones(
+    x: Tensor,
+    size: Integers,
+    *,
+    dtype: DTypeLike | None = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return ones, by default with the type and device of x."""
+    return new_full(x, size, 1, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def new_empty(
+    x: Tensor,
+    size: Integers,
+    *,
+    dtype: DTypeLike | None = None,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Return a tensor to be filled later, by default with the type and device of x."""
+    return new_full(x, size, 0, dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def count_to(count: int, x: Tensor) -> Tensor:
+    """Return 0, 1, ..., count - 1 on the device of x."""
+    with beside(x):
+        return _engine.iota(count)
 
 
 def arange(
@@ -122,11 +252,22 @@ def arange(
     step: float | Tensor = 1,
     dtype: DTypeLike | None = None,
     name: str | None = None,
+    *,
+    device: PlaceLike | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     """Count from `start` up to, but not including, `end`. Whole numbers give int64."""
-    bounds = (0, start, step) if end is None else (start, end, step)
-    first, last, stride = (np.asarray(bound).item() for bound in bounds)
+    first, last, stride = map(number, (0, start, step) if end is None else (start, end, step))
     if stride == 0:
-        raise ValueError("arange: the step cannot be zero")
-    values = np.arange(first, last, stride)
-    return to_tensor(values, as_dtype(dtype, DType.int64 if values.dtype.kind == "i" else None))
+        raise op_error("arange", "the step cannot be zero")
+    is_whole = isinstance(first + last + stride, int)
+    count = -((first - last) // stride) if is_whole else (last - first) / stride
+    if not count < 2**62:
+        raise op_error("arange", f"there are too many steps from {first} to {last}")
+    values = _engine.iota(math.ceil(max(count, 0)))
+    if not is_whole:
+        values = _engine.cast(values, DType.float64)
+    if (first, stride) != (0, 1):
+        values = _engine.multiply_add(values, stride, first)
+    values = values.astype(as_dtype(dtype, DType.int64 if is_whole else None))
+    return placed(values, device, requires_grad)

@@ -5,9 +5,10 @@ The rules are NumPy's, except that integers apply first, as in Paddle: x[0, :, i
 
 from __future__ import annotations
 
+import math
 import operator
-import sys
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,25 +16,38 @@ from sampan import _engine
 from sampan.device.places import beside
 from sampan.framework.dtype import DType
 from sampan.tensor.arguments import op_error
-from sampan.tensor.creation import arange, as_tensor, to_tensor
+from sampan.tensor.creation import as_tensor, count_to, new_full, to_tensor
+from sampan.tensor.manipulation import (
+    broadcast_shapes,
+    flatten,
+    regroup,
+)
 
 if TYPE_CHECKING:
     from sampan.tensor.tensor import Tensor
+
+_ALL = slice(None)
+
+
+class _Array(NamedTuple):
+    """Positions in some neighbouring axes of the view, taken as one."""
+
+    axes: range
+    positions: Tensor
 
 
 def _parse(index: Any) -> list[Any]:
     """Return the items of an index, with each array as a tensor and each integer as an int."""
     items = []
     for item in index if isinstance(index, tuple) else (index,):
-        if isinstance(item, list | tuple | range) and len(item) == 0:
-            item = as_tensor(np.arange(0))
+        if isinstance(item, _engine.TensorBase | slice) or item is None or item is ...:
+            items.append(item)
+        elif isinstance(item, list | tuple | range) and len(item) == 0:
+            items.append(as_tensor(np.arange(0)))
         elif isinstance(item, list | tuple | range | bool | np.bool_ | np.ndarray):
-            item = as_tensor(item)
-        elif not (item is None or item is ... or isinstance(item, slice | _engine.TensorBase)):
-            item = operator.index(item)
-            if abs(item) > sys.maxsize:
-                raise op_error("index", f"{item} is out of range for any axis", IndexError)
-        items.append(item)
+            items.append(as_tensor(item))
+        else:
+            items.append(int(operator.index(item)))
     return items
 
 
@@ -45,110 +59,140 @@ def _is_mask(item: Any) -> bool:
     return _is_array(item) and item.dtype is DType.bool
 
 
-def _slice(x: Tensor, axis: int, item: slice) -> Tensor:
-    def bound(value: Any, default: int) -> int:
-        if value is None:
-            return default
-        return max(-sys.maxsize, min(operator.index(value), sys.maxsize))
-
-    step = bound(item.step, 1)
-    far = sys.maxsize if step > 0 else -sys.maxsize
-    return _engine.slice(x, axis, bound(item.start, -far), bound(item.stop, far), step)
+def true_positions(mask: Tensor) -> Tensor:
+    """Return where a bool tensor is true, counting in row-major order. It waits for the values."""
+    with beside(mask):
+        return _engine.from_numpy(np.flatnonzero(_engine.to_numpy(mask, True)))
 
 
-def _positions_in(mask: Tensor, x: Tensor, axis: int) -> list[Tensor]:
-    if mask.shape != x.shape[axis : axis + mask.ndim]:
-        raise op_error("index", f"the mask does not fit at axis {axis}", IndexError, x=x, mask=mask)
-    return [as_tensor(row) for row in np.nonzero(_engine.to_numpy(mask, True))]
+def line_up(positions: Tensor, axis: int, rank: int) -> Tensor:
+    """Return the positions along `axis`, among other axes of size one."""
+    return _engine.reshape(positions, [1] * axis + [-1] + [1] * (rank - axis - 1))
 
 
-def _apply_views(x: Tensor, items: list[Any]) -> tuple[Tensor, dict[int, Tensor]]:
-    """Return the view that the basic items select, and the index arrays by axis."""
-    used = sum(
-        item.ndim if _is_mask(item) else item is not None and item is not ... for item in items
-    )
-    spare = x.ndim - used
-    if spare < 0:
-        raise op_error("index", f"there are {used} indices for {x.ndim} axes", IndexError, x=x)
-    if sum(item is ... for item in items) > 1:
-        raise op_error("index", "there may be only one `...`", IndexError, x=x)
-    arrays: dict[int, Tensor] = {}
-    axis = 0
-    for item in items:
-        if isinstance(item, int):
-            x = _engine.select(x, axis, item)
-        elif item is ...:
-            axis += spare
-        elif item is None or isinstance(item, slice):
-            x = _engine.unsqueeze(x, axis) if item is None else _slice(x, axis, item)
-            axis += 1
-        elif item.ndim == 0 and not _is_mask(item):
-            x = _engine.take(x, item, axis)
-        else:
-            if _is_mask(item) and item.ndim == 0:
-                x, item = _engine.unsqueeze(x, axis), item.reshape([1])
-            for array in _positions_in(item, x, axis) if _is_mask(item) else [item]:
-                arrays[axis] = array
+class Selection:
+    """An index that has arrays, as `positions` along one `axis` of `joined`.
+
+    `view` is what the other items select, with the arrays' axes moved together. `joined` has those
+    as one axis. It is a copy if their strides do not allow that.
+    """
+
+    def __init__(self, x: Tensor, items: Sequence[Any]) -> None:
+        view, arrays = self._apply_basic_items(x, items)
+        sizes = view.shape
+        picked = [axis for array in arrays for axis in array.axes]
+        others = [axis for axis in range(len(sizes)) if axis not in picked]
+        # The picked axes come first if another stands between them. A 0-D array is an integer.
+        shaped = [array for array in arrays if array.positions.ndim] or arrays
+        first, last = shaped[0].axes[0], shaped[-1].axes[0]
+        is_apart = any(first < axis < last for axis in others)
+        self.axis = at = 0 if is_apart else sum(axis < first for axis in others)
+        order = others[:at] + picked + others[at:]
+        self.view = view if order == sorted(order) else _engine.transpose(view, order)
+        self.joined, self.positions = self.view, arrays[0].positions
+        if len(picked) > 1:
+            self.joined = _engine.flatten(self.view, at, at + len(picked) - 1)
+        if len(arrays) > 1:
+            self.positions = self._combined(x, arrays, sizes)
+
+    @staticmethod
+    def _apply_basic_items(x: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[_Array]]:
+        basic: list[Any] = []
+        for item in items:
+            basic += (
+                [_ALL] * item.ndim or [None]
+                if _is_mask(item)
+                else [_ALL if _is_array(item) else item]
+            )
+        view = _engine.basic_index(x, tuple(basic))
+        assert view is not None
+        spare = view.ndim - sum(item is None or type(item) is slice for item in basic)
+        arrays = []
+        axis = 0
+        for item in items:
+            if _is_mask(item):
+                if item.shape != view.shape[axis : axis + item.ndim]:
+                    raise op_error("index", "the mask does not fit", IndexError, x=x, mask=item)
+                arrays.append(_Array(range(axis, axis + max(item.ndim, 1)), true_positions(item)))
+                axis = arrays[-1].axes.stop
+            elif _is_array(item):
+                arrays.append(_Array(range(axis, axis + 1), item))
                 axis += 1
-    return x, arrays
+            elif type(item) is not int:
+                axis += spare if item is ... else 1
+        return view, arrays
 
+    @staticmethod
+    def _combined(x: Tensor, arrays: list[_Array], sizes: list[int]) -> Tensor:
+        shapes = [array.positions.shape for array in arrays]
+        try:
+            broadcast_shapes(*shapes)
+        except ValueError:
+            listed = " and ".join(map(str, shapes))
+            raise op_error("index", f"indices {listed} do not broadcast", IndexError, x=x) from None
+        flat = None
+        for axes, positions in arrays:
+            size = math.prod(sizes[axes.start : axes.stop])
+            # The lookup checks the range and resolves negative positions.
+            own = _engine.take(count_to(size, x), positions, 0) if len(axes) == 1 else positions
+            flat = own if flat is None else _engine.multiply_add(flat, size, own)
+        assert flat is not None
+        return flat
 
-def _pick(x: Tensor, items: list[Any]) -> Tensor:
-    x, arrays = _apply_views(x, items)
-    if not arrays:
-        return x
-    axes = list(arrays)
-    # The picked axes come first if another stands between them.
-    at = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
-    others = [axis for axis in range(x.ndim) if axis not in arrays]
-    joined = x.transpose(others[:at] + axes + others[at:]).flatten(at, at + len(axes) - 1)
-    if len(axes) == 1:
-        return _engine.take(joined, arrays[axes[0]], at)
-    try:
-        np.broadcast_shapes(*(array.shape for array in arrays.values()))
-    except ValueError:
-        shapes = " and ".join(str(array.shape) for array in arrays.values())
-        raise op_error("index", f"indices {shapes} do not broadcast", IndexError, x=x) from None
-    flat: Any = 0
-    for axis, array in arrays.items():
-        # The lookup checks the range and resolves negative positions.
-        with beside(x):
-            flat = _engine.take(arange(x.shape[axis]), array, 0) + flat * x.shape[axis]
-    return _engine.take(joined, flat, at)
+    def read(self) -> Tensor:
+        """Return the selected elements."""
+        return _engine.take(self.joined, self.positions, self.axis)
+
+    def write(self, value: Tensor | float, combine: str) -> None:
+        """Combine a value, which broadcasts to the selection, into the selected elements."""
+        shape, at, count = self.joined.shape, self.axis, self.positions.ndim
+        if isinstance(value, _engine.TensorBase):
+            shape[at : at + 1] = self.positions.shape
+            value = _engine.broadcast_to(_fit(value, len(shape)), shape)
+            value = flatten(value, at, at + count - 1) if count else _engine.unsqueeze(value, at)
+        index = line_up(self.positions, at, self.joined.ndim)
+        _engine.scatter_into(self.joined, index, value, at, combine)
+        if not _engine.shares_storage(self.joined, self.view):
+            _engine.assign(self.view, regroup(self.joined, self.view.shape))
 
 
 def get_item(x: Tensor, index: Any) -> Tensor:
     """Return x[index]."""
-    if type(index) is int and abs(index) <= sys.maxsize and x.ndim > 0:
-        return _engine.select(x, 0, index)
-    picked = _pick(x, _parse(index))
-    return _engine.squeeze(x, []) if picked is x else picked
+    view = _engine.basic_index(x, index if type(index) is tuple else (index,))
+    if view is not None:
+        return view
+    if _is_array(index) and index.dtype is not DType.bool and x.ndim > 0:
+        return _engine.take(x, index, 0)
+    items = _parse(index)
+    view = _engine.basic_index(x, tuple(items))
+    return Selection(x, items).read() if view is None else view
 
 
 def set_item(x: Tensor, index: Any, value: Any) -> None:
     """Do x[index] = value. Where an index repeats, the last value wins."""
-    with beside(x):
-        _write(x, _parse(index), value)
+    write(x, index, value, "assign")
 
 
-def _write(x: Tensor, items: list[Any], value: Any) -> None:
+def write(x: Tensor, index: Any, value: Any, combine: str) -> None:
+    """Assign or add a value at x[index]."""
     is_number = isinstance(value, int | float)
-    if not is_number:
-        value = as_tensor(value) if _is_array(value) else to_tensor(value, x.dtype)
-    if not any(_is_array(item) for item in items):
-        target = _pick(x, items)
-        _engine.assign(target, value if is_number else _fit(value, target.ndim))
-    elif is_number and len(items) == 1 and _is_mask(items[0]) and items[0].shape == x.shape:
-        _engine.assign(x, _engine.where(items[0], _engine.full([], value, x.dtype), x))
+    if not (is_number or _is_array(value)):
+        value = to_tensor(value, x.dtype, x.place)
+    items = _parse(index)
+    view = _engine.basic_index(x, tuple(items))
+    if view is not None:
+        value = value if is_number else _fit(value, view.ndim)
+        _engine.assign(view, value if combine == "assign" else view + value)
+    elif is_number and combine == "assign" and len(items) == 1 and _leads(items[0], x):
+        # This needs no positions, so a step goes on without a flush.
+        mask = items[0][(..., *[None] * (x.ndim - items[0].ndim))]
+        _engine.assign(x, _engine.where(mask, new_full(x, [], value), x))
     else:
-        written = _engine.to_numpy(_pick(arange(x.size).reshape(x.shape), items), True)
-        values = _engine.full([], value, x.dtype) if is_number else _fit(value, written.ndim)
-        values = values.astype(x.dtype).broadcast_to(written.shape).flatten()
-        if written.size > 0:
-            sources = np.full(x.size, -1)
-            sources[written.ravel()] = np.arange(written.size)
-            source = to_tensor(sources.reshape(x.shape))
-            _engine.assign(x, _engine.where(source >= 0, _engine.take(values, source, 0), x))
+        Selection(x, items).write(value, combine)
+
+
+def _leads(item: Any, x: Tensor) -> bool:
+    return _is_mask(item) and item.shape == x.shape[: item.ndim]
 
 
 def _fit(value: Tensor, rank: int) -> Tensor:

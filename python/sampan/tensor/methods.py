@@ -2,11 +2,20 @@
 
 from sampan.device import moving
 from sampan.tensor import (
+    creation,
+    diagonals,
+    gathering,
+    grids,
     inplace,
+    joining,
     logic,
     manipulation,
     math,
+    rearranging,
+    rebinding,
     reduction,
+    scattering,
+    slicing,
 )
 
 
@@ -51,13 +60,101 @@ class Methods:
     clone = manipulation.clone
     expand = manipulation.broadcast_to
     flatten = manipulation.flatten
-    gather = manipulation.gather
     reshape = manipulation.reshape
     split = manipulation.split
     squeeze = manipulation.squeeze
-    take_along_axis = manipulation.take_along_axis
     transpose = manipulation.transpose
     unsqueeze = manipulation.unsqueeze
+    new_empty = creation.new_empty
+    new_full = creation.new_full
+    new_ones = creation.new_ones
+    new_zeros = creation.new_zeros
+    atleast_1d = manipulation.atleast_1d
+    atleast_2d = manipulation.atleast_2d
+    atleast_3d = manipulation.atleast_3d
+    expand_as = manipulation.expand_as
+    is_empty = manipulation.is_empty
+    moveaxis = manipulation.moveaxis
+    numel = manipulation.numel
+    permute = manipulation.permute
+    rank = manipulation.rank
+    ravel = manipulation.ravel
+    swapaxes = manipulation.swapaxes
+    t = manipulation.t
+    unflatten = manipulation.unflatten
+    argwhere = gathering.argwhere
+    gather = gathering.gather
+    gather_nd = gathering.gather_nd
+    index_sample = gathering.index_sample
+    index_select = gathering.index_select
+    masked_select = gathering.masked_select
+    nonzero = gathering.nonzero
+    shard_index = gathering.shard_index
+    take = gathering.take
+    take_along_axis = gathering.take_along_axis
+    index_add = scattering.index_add
+    index_add_ = scattering.index_add_
+    index_fill = scattering.index_fill
+    index_fill_ = scattering.index_fill_
+    index_put = scattering.index_put
+    index_put_ = scattering.index_put_
+    masked_fill = scattering.masked_fill
+    masked_fill_ = scattering.masked_fill_
+    masked_scatter = scattering.masked_scatter
+    masked_scatter_ = scattering.masked_scatter_
+    put_along_axis = scattering.put_along_axis
+    put_along_axis_ = scattering.put_along_axis_
+    scatter = scattering.scatter
+    scatter_ = scattering.scatter_
+    scatter_add = scattering.scatter_add
+    scatter_add_ = scattering.scatter_add_
+    scatter_nd = scattering.scatter_nd
+    scatter_nd_add = scattering.scatter_nd_add
+    scatter_reduce = scattering.scatter_reduce
+    select_scatter = scattering.select_scatter
+    slice_scatter = scattering.slice_scatter
+    as_strided = slicing.as_strided
+    narrow = slicing.narrow
+    slice = slicing.slice
+    strided_slice = slicing.strided_slice
+    unfold = slicing.unfold
+    view = slicing.view
+    view_as = slicing.view_as
+    diag = diagonals.diag
+    diag_embed = diagonals.diag_embed
+    diagflat = diagonals.diagflat
+    diagonal = diagonals.diagonal
+    diagonal_scatter = diagonals.diagonal_scatter
+    fill_diagonal_ = diagonals.fill_diagonal_
+    fill_diagonal_tensor = diagonals.fill_diagonal_tensor
+    fill_diagonal_tensor_ = diagonals.fill_diagonal_tensor_
+    tril = diagonals.tril
+    tril_ = diagonals.tril_
+    triu = diagonals.triu
+    triu_ = diagonals.triu_
+    chunk = joining.chunk
+    dsplit = joining.dsplit
+    hsplit = joining.hsplit
+    tensor_split = joining.tensor_split
+    unbind = joining.unbind
+    unstack = joining.unstack
+    vsplit = joining.vsplit
+    flip = rearranging.flip
+    repeat = rearranging.repeat
+    repeat_interleave = rearranging.repeat_interleave
+    roll = rearranging.roll
+    rot90 = rearranging.rot90
+    tile = rearranging.tile
+    combinations = grids.combinations
+    vander = grids.vander
+    cast_ = rebinding.cast_
+    flatten_ = rebinding.flatten_
+    reshape_ = rebinding.reshape_
+    resize_ = rebinding.resize_
+    squeeze_ = rebinding.squeeze_
+    t_ = rebinding.t_
+    transpose_ = rebinding.transpose_
+    unsqueeze_ = rebinding.unsqueeze_
 
     # Mathematics
     abs = math.abs

@@ -66,11 +66,6 @@ class Tensor(_engine.TensorBase, Methods):
         """Return the number of axes."""
         return self.ndim
 
-    def numel(self) -> Tensor:
-        """Return the number of elements, as a tensor."""
-        with beside(self):
-            return creation.to_tensor(self.size)
-
     def is_floating_point(self) -> bool:
         """Return whether the elements are floats."""
         return self.dtype in FLOATS
@@ -165,7 +160,7 @@ class Tensor(_engine.TensorBase, Methods):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Tensor]:
-        return (self[row] for row in range(len(self)))
+        return iter(_engine.unbind(self, 0) if len(self) else ())
 
     def __repr__(self) -> str:
         values = np.array2string(self.numpy(), separator=", ", prefix=" " * 7)

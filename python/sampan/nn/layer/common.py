@@ -73,3 +73,18 @@ class Flatten(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         return Tensor.flatten(input, self.start_axis, self.stop_axis)
+
+
+class Unflatten(Layer):
+    """Cuts one axis into several. One of their sizes may be -1."""
+
+    def __init__(self, axis: int, shape: Integers, name: str | None = None) -> None:
+        super().__init__()
+        self.axis = axis
+        self.shape = shape
+
+    def forward(self, input: Tensor) -> Tensor:
+        return Tensor.unflatten(input, self.axis, self.shape)
+
+    def extra_repr(self) -> str:
+        return f"axis={self.axis}, shape={self.shape}"
