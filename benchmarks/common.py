@@ -59,10 +59,11 @@ class StepClock:
 def random_batches(step: Step) -> list[tuple[NDArray[np.float32], NDArray[np.int64]]]:
     random = np.random.default_rng(0)
     count = max(1, DATA_BYTES // (4 * math.prod(step.shape)))
+    labels = (step.shape[0], *step.shape[2:]) if step.segments else step.shape[:1]
     return [
         (
             random.standard_normal(step.shape, np.float32),
-            random.integers(step.classes, size=step.shape[0]),
+            random.integers(step.classes, size=labels),
         )
         for _ in range(count)
     ]

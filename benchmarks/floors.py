@@ -53,6 +53,8 @@ def products(layer: Any, image: list[int], result: list[int]) -> int:
     Winograd's F(4x4, 3x3), whose transforms count as free."""
     if layer.weight.ndim == 2:
         return int(layer.weight.size)
+    if type(layer).__name__ == "Conv2DTranspose":
+        return int(layer.weight.size * math.prod(image[2:]))
     filters, channels, *kernel = layer.weight.shape
     direct = math.prod(result[2:]) * math.prod(map(min, kernel, image[2:]))
     tiles = math.prod(math.ceil(size / 4) for size in result[2:])
@@ -72,7 +74,7 @@ def least_work(step: Step, trains: bool) -> Amount:
         freeze_backbone(sampan, network)
     calls: list[tuple[Any, list[int], list[int]]] = []
     for layer in network.sublayers():
-        if isinstance(layer, sampan.nn.Conv2D | sampan.nn.Linear):
+        if isinstance(layer, sampan.nn.Conv2D | sampan.nn.Conv2DTranspose | sampan.nn.Linear):
             layer.register_forward_post_hook(
                 lambda layer, inputs, result: calls.append((layer, inputs[0].shape, result.shape))
             )

@@ -39,6 +39,7 @@ NETWORKS: dict[str, Callable[[Any], Any]] = {
     "vgg16": lambda paddle: paddle.vision.models.vgg16(),
     "mobilenet-v1": lambda paddle: paddle.vision.models.mobilenet_v1(),
     "mobilenet-v2": lambda paddle: paddle.vision.models.mobilenet_v2(),
+    "unet": lambda paddle: paddle.vision.models.UNet(),
 }
 
 
@@ -98,11 +99,13 @@ class Programs:
         if work.frozen_backbone:
             freeze_backbone(self.paddle, network)
         optimizer, batches = self.optimizer(work.optimizer, network), self.batches(work)
+        criterion = self.paddle.nn.CrossEntropyLoss(axis=1 if work.segments else -1)
         train = self.train_by_fit if self.setup.driver == "fit" else self.train_by_loop
-        return train(network, optimizer, batches).measurement()
+        return train(network, optimizer, criterion, batches).measurement()
 
-    def train_by_loop(self, network: Any, optimizer: Any, batches: list[Any]) -> StepClock:
-        criterion = self.paddle.nn.CrossEntropyLoss()
+    def train_by_loop(
+        self, network: Any, optimizer: Any, criterion: Any, batches: list[Any]
+    ) -> StepClock:
         scope = self.paddle.step if self.setup.driver == "step" else contextlib.nullcontext
         clock = StepClock()
         for inputs, labels in batches:
@@ -118,7 +121,9 @@ class Programs:
             clock.tick()
         return clock
 
-    def train_by_fit(self, network: Any, optimizer: Any, batches: list[Any]) -> StepClock:
+    def train_by_fit(
+        self, network: Any, optimizer: Any, criterion: Any, batches: list[Any]
+    ) -> StepClock:
         callback: Any = self.paddle.callbacks.Callback
 
         class Ticker(callback):  # type: ignore[misc]
@@ -130,7 +135,7 @@ class Programs:
                 clock.tick()
 
         model = self.paddle.Model(network)
-        model.prepare(optimizer, self.paddle.nn.CrossEntropyLoss())
+        model.prepare(optimizer, criterion)
         clock = StepClock()
         model.fit(batches, verbose=0, callbacks=[Ticker()])
         return clock

@@ -23,6 +23,8 @@ class Step:
     timed_steps: int
     # Only the last linear layer is trained, and batch norms use their stored statistics.
     frozen_backbone: bool = False
+    # Each pixel has a label.
+    segments: bool = False
 
 
 @dataclass(frozen=True)
@@ -182,6 +184,13 @@ ROWS = {
         for name, network in NETWORKS.items()
         for row_name, row in network_rows(name, network).items()
     },
+    "unet-step": Row(
+        "U-Net step, 4 x 128 px, Momentum",
+        Step("unet", (4, 3, 128, 128), 2, "Momentum", 2, segments=True),
+        tuple(setup for setup in setups.FITTING if setup.toolkit != "paddle"),  # it has no U-Net
+        drift=DRIFT,
+        speed=1.8,
+    ),
     "resnet18-evaluate": inference_row("ResNet-18", "evaluate", RESNET18_BATCH),
     "lenet-data": Row(
         "The data loading of that LeNet epoch alone",

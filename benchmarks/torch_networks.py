@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import nn
 
 from resnet9 import resnet9
@@ -135,6 +136,37 @@ def mobilenet_v2() -> Any:
     return nn.Sequential(layers)
 
 
+class Ascent(nn.Module):  # type: ignore[misc]
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.up = nn.ConvTranspose2d(inputs, outputs, 2, 2)
+        self.merge = nn.Sequential(unit(2 * outputs, outputs), unit(outputs, outputs))
+
+    def forward(self, coarse: Any, fine: Any) -> Any:
+        return self.merge(torch.cat([fine, self.up(coarse)], 1))
+
+
+class UNet(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        widths = [64, 128, 256, 512, 1024]
+        self.encoder = nn.ModuleList(
+            nn.Sequential(unit(inputs, outputs), unit(outputs, outputs))
+            for inputs, outputs in itertools.pairwise([3, *widths])
+        )
+        self.decoder = nn.ModuleList(Ascent(*pair) for pair in itertools.pairwise(widths[::-1]))
+        self.head = nn.Conv2d(widths[0], 2, 1)
+
+    def forward(self, x: Any) -> Any:
+        scales: list[Any] = []
+        for stage in self.encoder:
+            scales.append(stage(nn.functional.max_pool2d(scales[-1], 2) if scales else x))
+        x = scales.pop()
+        for stage in self.decoder:
+            x = stage(x, scales.pop())
+        return self.head(x)
+
+
 NETWORKS: dict[str, Callable[[], Any]] = {
     "lenet": lenet,
     "mlp": mlp,
@@ -144,4 +176,5 @@ NETWORKS: dict[str, Callable[[], Any]] = {
     "vgg16": vgg16,
     "mobilenet-v1": mobilenet_v1,
     "mobilenet-v2": mobilenet_v2,
+    "unet": UNet,
 }

@@ -14,7 +14,8 @@ _HEADINGS = ("Layer (type)", "Input Shape", "Output Shape", "Params", "Flops")
 
 
 def _convolution(layer: Any, input: Tensor, output: Tensor) -> int:
-    return output.size * (math.prod(layer.weight.shape[1:]) + (layer.bias is not None))
+    taps: int = layer.weight.size // layer._out_channels
+    return output.size * (taps + (layer.bias is not None))
 
 
 def _adaptive_average(layer: Any, input: Tensor, output: Tensor) -> int:
@@ -23,12 +24,17 @@ def _adaptive_average(layer: Any, input: Tensor, output: Tensor) -> int:
 
 
 _RULES: dict[type, Callable[[Any, Tensor, Tensor], int]] = {
-    nn.Conv2D: _convolution,
+    **dict.fromkeys((nn.Conv1D, nn.Conv2D, nn.Conv3D), _convolution),
+    **dict.fromkeys((nn.Conv1DTranspose, nn.Conv2DTranspose, nn.Conv3DTranspose), _convolution),
     nn.Linear: lambda layer, input, output: output.size * input.shape[-1],
     nn.BatchNorm2D: lambda layer, input, output: 2 * output.size,
     nn.LeakyReLU: lambda layer, input, output: output.size,
-    nn.AvgPool2D: lambda layer, input, output: output.size,
-    nn.AdaptiveAvgPool2D: _adaptive_average,
+    **dict.fromkeys(
+        (nn.AvgPool1D, nn.AvgPool2D, nn.AvgPool3D), lambda layer, input, output: output.size
+    ),
+    **dict.fromkeys(
+        (nn.AdaptiveAvgPool1D, nn.AdaptiveAvgPool2D, nn.AdaptiveAvgPool3D), _adaptive_average
+    ),
 }
 
 
@@ -49,7 +55,7 @@ def flops(
 ) -> int:
     """Return the multiply-accumulates of one call, for an `input_size` as `summary` takes it.
 
-    `Conv2D`, `Linear`, `BatchNorm2D`, `LeakyReLU` and average pooling count, but not their
+    Convolutions, `Linear`, `BatchNorm2D`, `LeakyReLU` and average pooling count, but not their
     subclasses, nor functions that `forward` calls. `custom_ops` maps any other class to a function
     `(layer, inputs, output)` that adds to `layer.total_ops`. `print_detail` lists the layers.
     """

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sampan import nn
-from sampan.nn.functional.window import Padding, Size, pair
+from sampan.nn.functional.window import Padding, Size, per_axis
 
 __all__ = ["ConvNormActivation"]
 
@@ -29,7 +29,7 @@ class ConvNormActivation(nn.Sequential):
         bias: bool | None = None,
     ) -> None:
         if padding is None:
-            sides = pair("ConvNormActivation", "kernel_size", kernel_size)
+            sides = per_axis("ConvNormActivation", "kernel_size", kernel_size, 2)
             padding = [(side - 1) // 2 * dilation for side in sides]
         geometry = kernel_size, stride, padding, dilation, groups
         has_bias = norm_layer is None if bias is None else bias

@@ -1,5 +1,7 @@
 #include "engine/ops/copy.h"
 
+#include <algorithm>
+
 #include "engine/ops/apply.h"
 #include "engine/ops/view.h"
 
@@ -56,7 +58,11 @@ const Op& concat_op = define({
         check_shape(shape);
         dtype = promote(dtype, part.dtype());
       }
-      return {Layout::dense(dtype, shape, parts[0].layout().order())};
+      // A part with one channel, or an expanded one, says little of where the channels lie.
+      const Tensor& largest = *std::ranges::max_element(parts, {}, [](const Tensor& part) {
+        return part.layout().is_broadcast() ? 0 : part.count();
+      });
+      return {Layout::dense(dtype, shape, largest.layout().order())};
     },
     .gradient_rule =
         [](GradientContext& context) {

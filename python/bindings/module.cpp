@@ -28,6 +28,7 @@ PYBIND11_MODULE(_engine, module) {
   bind_dlpack(module);
   bind_ops(module);
   bind_indexing(module);
+  bind_image_ops(module);
   bind_auto_cast(module);
   bind_runtime(module);
   bind_profile(module);

@@ -179,12 +179,16 @@ class Net(nn.Layer):
     def __init__(self):
         super().__init__()
         self.stem, self.unused = nn.Conv2D(1, 8, 1), nn.Linear(2, 2)
-        self.fine, self.coarse = nn.Conv2D(8, 2, 1), nn.Conv2D(8, 2, 3, padding=1)
+        self.down = nn.Sequential(nn.MaxPool2D(2), nn.Conv2D(8, 4, 3, padding=1), nn.Tanh())
+        self.up = nn.Conv2DTranspose(4, 2, 2, 2)
+        self.fine, self.coarse = nn.Conv2D(10, 2, 1), nn.Conv2D(4, 2, 1)
         self.looks, self.floor = False, 1.0
     def forward(self, scan):
         x = self.stem((scan + self.floor).log()).tanh()
         if self.looks: print(float(x.max()))
-        return {"mask": self.fine(x), "coarse": self.coarse(x)}
+        deep = self.down(x)
+        coarse = F.interpolate(self.coarse(deep), scan.shape[2:], mode="bilinear")
+        return {"mask": self.fine(paddle.concat([x, self.up(deep)], 1)), "coarse": coarse}
 
 class DiceAndEntropy:
     weight = 1.0
@@ -208,6 +212,9 @@ def build():
 BY_HAND = """
 model = build()
 model.summary({"scan": (1, 1, 16, 16)})
+corner = paddle.to_tensor(Scans()[0]["mask"][None, :3, :3])
+scores = paddle.to_tensor(np.sin(np.arange(18.0)).reshape(1, 2, 3, 3), stop_gradient=False)
+assert paddle.autograd.gradcheck(lambda x: sum(model.loss({"mask": x}, corner).values()), [scores])
 model.fit(Scans(), batch_size=4, epochs=12, num_workers=2, callbacks=Anneal())
 twin, loader = build(), io.DataLoader(Scans(), batch_size=4, shuffle=True)
 for batch in (batch for _ in range(12) for batch in loader):
@@ -241,6 +248,8 @@ def test_segmentation_with_a_loss_that_is_edited_live(tmp_path):
     with kernel_in(tmp_path) as kernel:
         for cell in RESEARCH, BY_HAND, FOLDS:
             kernel.run(cell)
+        misfit = kernel.run("model.network(paddle.ones([1, 2, 16, 16]))", "ValueError")
+        assert "in layer stem" in misfit and "scan" in misfit
         looked = kernel.run("model.network.looks = True; model.fit([next(iter(loader))], epochs=3)")
         assert len(list(map(float, looked.split()))) == 3
         kernel.run("good = [p.numpy() for p in model.parameters()]; model.network.floor = -0.5")

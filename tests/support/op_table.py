@@ -1,6 +1,7 @@
 """The one table behind tests/ops. A new op needs a `Row` in its family's file."""
 
 import op_table_elementwise
+import op_table_images
 import op_table_indexing
 import op_table_movement
 import op_table_nn
@@ -12,6 +13,7 @@ FAMILIES = (
     op_table_indexing,
     op_table_reduce,
     op_table_nn,
+    op_table_images,
 )
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 REFUSALS = [refusal for family in FAMILIES for refusal in family.REFUSALS]

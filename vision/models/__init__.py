@@ -40,6 +40,7 @@ from sampan.vision.models.resnet import (
     wide_resnet50_2,
     wide_resnet101_2,
 )
+from sampan.vision.models.unet import UNet
 from sampan.vision.models.vgg import VGG, vgg11, vgg13, vgg16, vgg19
 
 __all__ = [
@@ -54,6 +55,7 @@ __all__ = [
     "MobileNetV3Small",
     "ResNet",
     "SEBottleneckBlock",
+    "UNet",
     "mobilenet_v1",
     "mobilenet_v2",
     "mobilenet_v3_large",

@@ -18,6 +18,8 @@
 #include "engine/ops/optimizer.h"
 #include "engine/ops/pooling.h"
 #include "engine/ops/random.h"
+#include "engine/ops/resampling.h"
+#include "engine/ops/transposed_convolution.h"
 #include "engine/ops/view.h"
 #include "engine/runtime/step.h"
 #include "tests/engine/support.h"
@@ -144,6 +146,20 @@ void add_layers(Cases& cases) {
              return maxima + avg_pool2d(x[0], options) + places / 128;
            }});
     }
+    cases.push_back(
+        {text("resampling of ", size), {{3, size, 6, 14}}, [](Inputs x) {
+           const auto table = [&](Dim outputs, Dim places) {
+             // Some places lie outside the input, and some weights are zero.
+             const Shape taps{outputs, 3, 1};
+             const std::array halves{indices(taps, places + 2) - 1, indices(taps, 9) - 4};
+             return cast(concat(halves, 2), x[0].dtype());
+           };
+           return resample2d(x[0], {table(9, 6), table(6, 9)}, {table(5, 14), table(14, 5)});
+         }});
+    cases.push_back(
+        {text("conv2d_transpose of ", size), {{2, size, 3, 5}, {size, 5, 2, 2}}, [](Inputs x) {
+           return conv2d_transpose(x[0], x[1], {.stride{2, 2}}, 1, {7, 11});
+         }});
     cases.push_back({text("pooling of tiles of ", size), {{3, size, 6, 14}}, [](Inputs x) {
                        const auto [maxima, places] =
                            max_pool2d(x[0], {.window{.stride{2, 2}}, .size{2, 2}});

@@ -13,46 +13,109 @@ from sampan.nn.functional.activation import (
     softmax,
 )
 from sampan.nn.functional.common import dropout, linear
-from sampan.nn.functional.conv import conv2d
+from sampan.nn.functional.conv import (
+    conv1d,
+    conv1d_transpose,
+    conv2d,
+    conv2d_transpose,
+    conv3d,
+    conv3d_transpose,
+)
 from sampan.nn.functional.input import embedding, one_hot
 from sampan.nn.functional.loss import cross_entropy, l1_loss, mse_loss
 from sampan.nn.functional.norm import batch_norm
 from sampan.nn.functional.padding import pad, zeropad2d
 from sampan.nn.functional.pooling import (
+    adaptive_avg_pool1d,
     adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
     adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    avg_pool1d,
     avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
     max_pool2d,
+    max_pool3d,
+)
+from sampan.nn.functional.pooling_composed import (
+    fractional_max_pool2d,
+    fractional_max_pool3d,
+    lp_pool1d,
+    lp_pool2d,
+    max_unpool1d,
+    max_unpool2d,
+    max_unpool3d,
+)
+from sampan.nn.functional.resampling import affine_grid, grid_sample, interpolate, upsample
+from sampan.nn.functional.vision import (
+    channel_shuffle,
+    fold,
+    pixel_shuffle,
+    pixel_unshuffle,
+    temporal_shift,
+    unfold,
 )
 from sampan.tensor.diagonals import diag_embed
 from sampan.tensor.math import tanh
 
 __all__ = [
+    "adaptive_avg_pool1d",
     "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
     "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
+    "affine_grid",
+    "avg_pool1d",
     "avg_pool2d",
+    "avg_pool3d",
     "batch_norm",
+    "channel_shuffle",
+    "conv1d",
+    "conv1d_transpose",
     "conv2d",
+    "conv2d_transpose",
+    "conv3d",
+    "conv3d_transpose",
     "cross_entropy",
     "diag_embed",
     "dropout",
     "embedding",
+    "fold",
+    "fractional_max_pool2d",
+    "fractional_max_pool3d",
     "gelu",
+    "grid_sample",
     "hardsigmoid",
     "hardswish",
+    "interpolate",
     "l1_loss",
     "leaky_relu",
     "linear",
     "log_softmax",
+    "lp_pool1d",
+    "lp_pool2d",
+    "max_pool1d",
     "max_pool2d",
+    "max_pool3d",
+    "max_unpool1d",
+    "max_unpool2d",
+    "max_unpool3d",
     "mse_loss",
     "one_hot",
     "pad",
+    "pixel_shuffle",
+    "pixel_unshuffle",
     "relu",
     "relu6",
     "sigmoid",
     "silu",
     "softmax",
     "tanh",
+    "temporal_shift",
+    "unfold",
+    "upsample",
     "zeropad2d",
 ]

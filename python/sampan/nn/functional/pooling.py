@@ -1,49 +1,155 @@
-"""Pooling over the height and width. The stride defaults to the kernel size."""
+"""Maxima and averages of windows, over one to three spatial axes.
 
+The stride defaults to the kernel size. A mask has each maximum's place among its channel's
+elements in row-major order, as int32. In an `output_size`, None keeps the input's size.
+"""
+
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from sampan import _engine
-from sampan.nn.functional.window import (
-    Padding,
-    Size,
+from sampan.nn.functional.planes import (
+    as_column,
+    as_planes,
     from_channels_first,
-    pair,
+    from_column,
+    from_planes,
     to_channels_first,
-    window,
 )
+from sampan.nn.functional.window import Geometry, Padding, Size, geometry_of, per_axis, plane_of
 from sampan.tensor.arguments import op_error
 from sampan.tensor.tensor import Tensor
 
 OutputSize: TypeAlias = int | Sequence[int | None]
 
 
-def _fixed(
+def _options(
+    geometry: Geometry, size: Sequence[int], adaptive: bool = False, exclusive: bool = True
+) -> list[_engine.PoolingOptions]:
+    """Return the options for the planes and, if there is one, for the depth."""
+    options = [_engine.PoolingOptions(geometry.plane, plane_of(size), adaptive, exclusive)]
+    if len(size) == 3:
+        options.append(_engine.PoolingOptions(geometry.depth, (size[0], 1), adaptive, exclusive))
+    return options
+
+
+def pooling_window(
     op: str,
+    rank: int,
     size: Size,
     stride: Size | None,
     padding: Padding,
     ceil_mode: bool,
-    exclusive: bool,
     data_format: str,
-) -> _engine.PoolingOptions:
-    geometry = window(op, size if stride is None else stride, padding, 1, ceil_mode, data_format)
-    return _engine.PoolingOptions(geometry, pair(op, "kernel_size", size), False, exclusive)
+) -> tuple[Geometry, tuple[int, ...]]:
+    """Return the geometry and the kernel's sizes."""
+    kernel = per_axis(op, "kernel_size", size, rank)
+    steps = size if stride is None else stride
+    return geometry_of(op, rank, steps, padding, 1, data_format, ceil_mode), kernel
 
 
-def _adaptive(op: str, x: Tensor, size: OutputSize) -> _engine.PoolingOptions:
-    if isinstance(size, Sequence) and len(size) == 2 and x.ndim == 4:
-        size = [
-            own if asked is None else asked for asked, own in zip(size, x.shape[2:], strict=True)
-        ]
-    geometry = window(op, 1, 0, 1, False, "NCHW")
-    return _engine.PoolingOptions(geometry, pair(op, "output_size", size), True, True)
+def output_sizes(op: str, x: Tensor, size: OutputSize) -> tuple[int, ...]:
+    """Return an `output_size` for x [N, C, ...] as a number for each axis."""
+    own = x.shape[2:]
+    if type(size) is not int and isinstance(size, Sequence) and len(size) == len(own):
+        size = [kept if asked is None else asked for asked, kept in zip(size, own, strict=True)]
+    return per_axis(op, "output_size", size, len(own))
 
 
-def _maxima(x: Tensor, options: _engine.PoolingOptions, return_mask: bool, data_format: str) -> Any:
-    values, positions = _engine.max_pool2d(x, options)
+def _adaptive(op: str, x: Tensor, size: OutputSize) -> list[_engine.PoolingOptions]:
+    sizes = output_sizes(op, x, size)
+    return _options(geometry_of(op, len(sizes), 1, 0), sizes, adaptive=True)
+
+
+def _means(x: Tensor, options: list[_engine.PoolingOptions]) -> Tensor:
+    if x.ndim == 4:
+        return _engine.avg_pool2d(x, options[0])
+    x = from_planes(_engine.avg_pool2d(as_planes(x), options[0]), x.shape)
+    return x if x.ndim == 3 else from_column(_engine.avg_pool2d(as_column(x), options[1]), x.shape)
+
+
+def _maxima(
+    x: Tensor, options: list[_engine.PoolingOptions], return_mask: bool, data_format: str = "NCHW"
+) -> Any:
+    values, places = _engine.max_pool2d(as_planes(x), options[0])
+    if x.ndim != 4:
+        values, places = from_planes(values, x.shape), from_planes(places, x.shape)
+    if x.ndim == 5:
+        column, depths = _engine.max_pool2d(as_column(values), options[1])
+        if return_mask:
+            if math.prod(x.shape[2:]) >= 2**31:
+                raise op_error("max_pool3d", "a volume is too large for a mask in int32", input=x)
+            in_plane = _engine.take_along_axis(as_column(places), depths, 2)
+            places = from_column(depths * (x.shape[3] * x.shape[4]) + in_plane, values.shape)
+        values = from_column(column, values.shape)
     values = from_channels_first(values, data_format)
-    return (values, from_channels_first(positions, data_format)) if return_mask else values
+    return (values, from_channels_first(places, data_format)) if return_mask else values
+
+
+def max_pool(
+    op: str,
+    rank: int,
+    x: Tensor,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCL",
+) -> Any:
+    """Take maxima over `rank` axes."""
+    x = to_channels_first(op, x, rank, data_format)
+    window = pooling_window(op, rank, kernel_size, stride, padding, ceil_mode, data_format)
+    return _maxima(x, _options(*window), return_mask, data_format)
+
+
+def _avg_pool(
+    op: str,
+    rank: int,
+    x: Tensor,
+    kernel_size: Size,
+    stride: Size | None,
+    padding: Padding,
+    ceil_mode: bool,
+    exclusive: bool,
+    divisor: float | None = None,
+    data_format: str = "NCL",
+) -> Tensor:
+    x = to_channels_first(op, x, rank, data_format)
+    geometry, kernel = pooling_window(
+        op, rank, kernel_size, stride, padding, ceil_mode, data_format
+    )
+    means = _means(x, _options(geometry, kernel, False, exclusive))
+    if divisor is not None:
+        if not divisor > 0:
+            raise op_error(op, f"divisor_override must be positive, not {divisor}", input=x)
+        means = means * (math.prod(kernel) / divisor)
+    return from_channels_first(means, data_format)
+
+
+def adaptive_avg_pool(op: str, rank: int, x: Tensor, size: OutputSize, data_format: str) -> Tensor:
+    """Average down to a size over `rank` axes."""
+    x = to_channels_first(op, x, rank, data_format)
+    return from_channels_first(_means(x, _adaptive(op, x, size)), data_format)
+
+
+def _adaptive_max_pool(op: str, x: Tensor, size: OutputSize, mask: bool, data_format: str) -> Any:
+    x = to_channels_first(op, x, len(data_format) - 2, data_format)
+    return _maxima(x, _adaptive(op, x, size), mask)
+
+
+def max_pool1d(
+    x: Tensor,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Return each window's maximum and, with `return_mask`, its place in the line."""
+    return max_pool("max_pool1d", 1, x, kernel_size, stride, padding, return_mask, ceil_mode)
 
 
 def max_pool2d(
@@ -57,9 +163,38 @@ def max_pool2d(
     name: str | None = None,
 ) -> Any:
     """Return each window's maximum and, with `return_mask`, its place as row * width + column."""
-    x = to_channels_first("max_pool2d", x, data_format)
-    options = _fixed("max_pool2d", kernel_size, stride, padding, ceil_mode, True, data_format)
-    return _maxima(x, options, return_mask, data_format)
+    return max_pool(
+        "max_pool2d", 2, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format
+    )
+
+
+def max_pool3d(
+    x: Tensor,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Any:
+    """Return each window's maximum and, with `return_mask`, its place in the flattened volume."""
+    return max_pool(
+        "max_pool3d", 3, x, kernel_size, stride, padding, return_mask, ceil_mode, data_format
+    )
+
+
+def avg_pool1d(
+    x: Tensor,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    exclusive: bool = True,
+    ceil_mode: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return each window's mean. With `exclusive`, padding does not count in the divisor."""
+    return _avg_pool("avg_pool1d", 1, x, kernel_size, stride, padding, ceil_mode, exclusive)
 
 
 def avg_pool2d(
@@ -77,29 +212,64 @@ def avg_pool2d(
 
     `divisor_override` scales that mean by the kernel's area over the override.
     """
-    x = to_channels_first("avg_pool2d", x, data_format)
-    options = _fixed("avg_pool2d", kernel_size, stride, padding, ceil_mode, exclusive, data_format)
-    means = _engine.avg_pool2d(x, options)
-    if divisor_override is not None:
-        if not divisor_override > 0:
-            problem = f"divisor_override must be positive, not {divisor_override}"
-            raise op_error("avg_pool2d", problem, input=x)
-        height, width = pair("avg_pool2d", "kernel_size", kernel_size)
-        means = means * (height * width / divisor_override)
-    return from_channels_first(means, data_format)
+    window = kernel_size, stride, padding, ceil_mode
+    return _avg_pool("avg_pool2d", 2, x, *window, exclusive, divisor_override, data_format)
+
+
+def avg_pool3d(
+    x: Tensor,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: float | None = None,
+    data_format: str = "NCDHW",
+    name: str | None = None,
+) -> Tensor:
+    """Return each window's mean. With `exclusive`, padding does not count in the divisor.
+
+    `divisor_override` scales that mean by the kernel's volume over the override.
+    """
+    window = kernel_size, stride, padding, ceil_mode
+    return _avg_pool("avg_pool3d", 3, x, *window, exclusive, divisor_override, data_format)
+
+
+def adaptive_avg_pool1d(x: Tensor, output_size: OutputSize, name: str | None = None) -> Tensor:
+    """Average lines down to `output_size`, where None keeps the input's size."""
+    return adaptive_avg_pool("adaptive_avg_pool1d", 1, x, output_size, "NCL")
 
 
 def adaptive_avg_pool2d(
     x: Tensor, output_size: OutputSize, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
-    """Average down to `output_size`, where None keeps the input's size."""
-    x = to_channels_first("adaptive_avg_pool2d", x, data_format)
-    options = _adaptive("adaptive_avg_pool2d", x, output_size)
-    return from_channels_first(_engine.avg_pool2d(x, options), data_format)
+    """Average images down to `output_size`, where None keeps the input's size."""
+    return adaptive_avg_pool("adaptive_avg_pool2d", 2, x, output_size, data_format)
+
+
+def adaptive_avg_pool3d(
+    x: Tensor, output_size: OutputSize, data_format: str = "NCDHW", name: str | None = None
+) -> Tensor:
+    """Average volumes down to `output_size`, where None keeps the input's size."""
+    return adaptive_avg_pool("adaptive_avg_pool3d", 3, x, output_size, data_format)
+
+
+def adaptive_max_pool1d(
+    x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+) -> Any:
+    """Take the maxima of lines down to `output_size`, where None keeps the input's size."""
+    return _adaptive_max_pool("adaptive_max_pool1d", x, output_size, return_mask, "NCL")
 
 
 def adaptive_max_pool2d(
     x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
 ) -> Any:
-    """Take maxima down to `output_size`, where None keeps the input's size."""
-    return _maxima(x, _adaptive("adaptive_max_pool2d", x, output_size), return_mask, "NCHW")
+    """Take the maxima of images down to `output_size`, where None keeps the input's size."""
+    return _adaptive_max_pool("adaptive_max_pool2d", x, output_size, return_mask, "NCHW")
+
+
+def adaptive_max_pool3d(
+    x: Tensor, output_size: OutputSize, return_mask: bool = False, name: str | None = None
+) -> Any:
+    """Take the maxima of volumes down to `output_size`, where None keeps the input's size."""
+    return _adaptive_max_pool("adaptive_max_pool3d", x, output_size, return_mask, "NCDHW")

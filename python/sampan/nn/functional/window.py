@@ -1,4 +1,4 @@
-"""The arguments that convolution and pooling share."""
+"""The arguments that convolution and pooling share, for one to three spatial axes."""
 
 import functools
 from collections.abc import Sequence
@@ -12,58 +12,95 @@ Size: TypeAlias = int | Sequence[int]
 Padding: TypeAlias = int | str | Sequence[int] | Sequence[Sequence[int]]
 
 
-def pair(op: str, name: str, value: Any) -> tuple[int, int]:
-    """Return a height and a width, given as one integer or two."""
+def per_axis(op: str, name: str, value: Any, rank: int) -> tuple[int, ...]:
+    """Return a number for each spatial axis, given one integer or one for each."""
     if type(value) is int:
-        return value, value
-    values = integers(value)
-    if len(values) not in (1, 2):
-        raise op_error(op, f"{name} must be one integer or two, not {value}")
-    return values[0], values[-1]
+        return (value,) * rank
+    values = tuple(integers(value))
+    if len(values) not in (1, rank):
+        problem = f"{name} must be one integer or one for each of {rank} axes, not {value}"
+        raise op_error(op, problem)
+    return values if len(values) == rank else values * rank
 
 
-def _sides(op: str, padding: Any, data_format: str) -> list[int]:
-    """Return the padding at the top, bottom, left and right."""
-    if isinstance(padding, Sequence) and len(padding) == 4:
-        if not isinstance(padding[0], Sequence):
-            return integers(padding)
-        by_axis = dict(zip(data_format, map(integers, padding), strict=True))
-        if any(by_axis["N"] + by_axis["C"]) or {len(ends) for ends in by_axis.values()} != {2}:
-            raise op_error(op, f"only the height and width can be padded, not {padding}")
-        return by_axis["H"] + by_axis["W"]
-    height, width = pair(op, "padding", padding)
-    return [height, height, width, width]
+def plane_of(values: Sequence[int], filler: int = 1) -> tuple[int, ...]:
+    """Return the height's and the width's among values for each axis. A line is one row."""
+    return (filler, *values)[-2:]
+
+
+class Geometry:
+    """How a window moves. `plane` and `depth` are the engine's forms of that, for two kernels.
+
+    `sides` has the padding before and after the first axis, then the second, and so on.
+    """
+
+    def __init__(
+        self,
+        stride: Sequence[int],
+        dilation: Sequence[int],
+        sides: Sequence[int],
+        same: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        self.stride, self.dilation, self._sides, self._same = stride, dilation, sides, same
+        settings = (stride, 1), (dilation, 1), (sides[::2], 0), (sides[1::2], 0)
+        across: list[Any] = [plane_of(*setting) for setting in settings]
+        self.plane = _engine.Window(across[0], across[1], across[2], across[3], same, ceil_mode)
+        down: list[Any] = [(values[0], filler) for values, filler in settings]
+        self.depth = _engine.Window(down[0], down[1], down[2], down[3], same, ceil_mode)
+
+    def sweeps(
+        self, op: str, x: Tensor, sizes: Sequence[int], kernel: Sequence[int]
+    ) -> list[tuple[int, int, int]]:
+        """Return for each axis the number of windows, and the padding before and after."""
+        windows = ((self.depth, 0), (self.plane, 0), (self.plane, 1))[-len(sizes) :]
+        return [
+            _engine.sweep(op, x, window, axis, size, span)
+            for (window, axis), size, span in zip(windows, sizes, kernel, strict=True)
+        ]
+
+    def sides_for(self, op: str, x: Tensor, kernel: Sequence[int]) -> Sequence[int]:
+        """Return the sides, which for "SAME" follow from the sizes of x [N, C, ...]."""
+        if not self._same:
+            return self._sides
+        return [side for _, *ends in self.sweeps(op, x, x.shape[2:], kernel) for side in ends]
+
+
+def _sides(op: str, padding: Any, rank: int, data_format: str) -> list[int]:
+    if isinstance(padding, Sequence) and padding and isinstance(padding[0], Sequence):
+        pairs = [integers(ends) for ends in padding]
+        if data_format[-1] == "C":
+            pairs.insert(1, pairs.pop())
+        if [len(ends) for ends in pairs] != [2] * (rank + 2) or any(pairs[0] + pairs[1]):
+            problem = f"padding needs a pair for each axis, with zeros for N and C, not {padding}"
+            raise op_error(op, problem)
+        return [side for ends in pairs[2:] for side in ends]
+    if len(sides := integers(padding)) == 2 * rank:
+        return sides
+    return [side for side in per_axis(op, "padding", padding, rank) for _ in range(2)]
 
 
 @functools.lru_cache(maxsize=256)
-def _square_window(stride: int, padding: int, dilation: int, ceil_mode: bool) -> _engine.Window:
-    sides = [padding] * 2
-    return _engine.Window([stride] * 2, [dilation] * 2, sides, sides, False, ceil_mode)
+def _even(rank: int, stride: int, padding: int, dilation: int, ceil_mode: bool) -> Geometry:
+    return Geometry([stride] * rank, [dilation] * rank, [padding] * 2 * rank, False, ceil_mode)
 
 
-def window(
-    op: str, stride: Size, padding: Padding, dilation: Size, ceil_mode: bool, data_format: str
-) -> _engine.Window:
-    """Return the engine's form of a window's geometry."""
+def geometry_of(
+    op: str,
+    rank: int,
+    stride: Size,
+    padding: Padding,
+    dilation: Size = 1,
+    data_format: str = "NCHW",
+    ceil_mode: bool = False,
+) -> Geometry:
+    """Return the geometry that an op's arguments describe."""
     if type(stride) is int and type(padding) is int and type(dilation) is int:
-        return _square_window(stride, padding, dilation, ceil_mode)
+        return _even(rank, stride, padding, dilation, ceil_mode)
     same = False
     if isinstance(padding, str):
         if padding.upper() not in ("SAME", "VALID"):
             raise op_error(op, f"padding must be numbers, 'SAME' or 'VALID', not {padding!r}")
         same, padding = padding.upper() == "SAME", 0
-    sides = [padding] * 4 if isinstance(padding, int) else _sides(op, padding, data_format)
-    steps = pair(op, "stride", stride), pair(op, "dilation", dilation)
-    return _engine.Window(*steps, sides[::2], sides[1::2], same, ceil_mode)
-
-
-def to_channels_first(op: str, x: Tensor, data_format: str) -> Tensor:
-    """Return an image batch as [N, C, H, W]. Memory is channels-last in either format."""
-    if data_format not in ("NCHW", "NHWC"):
-        raise op_error(op, f"data_format must be 'NCHW' or 'NHWC', not {data_format!r}")
-    return x if data_format == "NCHW" or x.ndim != 4 else x.transpose([0, 3, 1, 2])
-
-
-def from_channels_first(x: Tensor, data_format: str) -> Tensor:
-    """Undo `to_channels_first`."""
-    return x if data_format == "NCHW" else x.transpose([0, 2, 3, 1])
+    steps = per_axis(op, "stride", stride, rank), per_axis(op, "dilation", dilation, rank)
+    return Geometry(*steps, _sides(op, padding, rank, data_format), same, ceil_mode)
