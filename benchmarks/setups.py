@@ -47,7 +47,7 @@ SAMPAN_STEP = Setup("sampan-step", "sampan", driver="step")
 SAMPAN_EAGER = Setup("sampan-eager", "sampan")
 TORCH = Setup("torch", "torch")
 TORCH_BEST = Setup("torch-best", "torch", tuned=True, environment=KEEP_MEMORY)
-TORCH_COMPILE = Setup("torch-compile", "torch", driver="compile")
+TORCH_COMPILE = replace(TORCH_BEST, name="torch-compile", driver="compile")
 TORCH_WORKERS = with_workers(TORCH_BEST, 1, 2)
 PADDLE = Setup("paddle", "paddle")
 PADDLE_ONEDNN = Setup(
