@@ -2,6 +2,7 @@
 
 #include "engine/cpu/bfloat16.h"
 #include "engine/cpu/gemm_double.h"
+#include "engine/cpu/matmul.h"
 #include "engine/cpu/onednn.h"
 #include "engine/cpu/threads.h"
 
@@ -17,32 +18,10 @@ Layout matrices(const Layout& layout) {
                                                                     : contiguous(layout);
 }
 
-/// The operands as [batch, rows, columns]. A shared right side makes one tall product.
-struct Product {
-  explicit Product(const Node& node) : relu(unpack<MatmulOptions>(node.attributes).relu != 0) {
-    const Layout& y = node.inputs[1].layout;
-    const Layout& z = node.outputs[0].layout;
-    const Dim inner = y.shape[y.rank() - 2];
-    const Dim columns = y.shape.back();
-    const Dim rows = y.rank() == 2 ? z.count() / columns : z.shape[z.rank() - 2];
-    const Dim batch = z.count() / (rows * columns);
-    const auto stacked = [&](const Layout& layout, Dim height, Dim width) {
-      return Layout::dense(z.dtype, {batch, height, width},
-                           layout.is_contiguous() ? Axes{0, 1, 2} : Axes{0, 2, 1});
-    };
-    left = stacked(node.inputs[0].layout, rows, inner);
-    right = stacked(y, inner, columns);
-    result = stacked(z, rows, columns);
-  }
-
-  Layout left, right, result;
-  bool relu;
-};
-
 class OneDnnMatmul : public OneDnnKernel {
  public:
   explicit OneDnnMatmul(const Node& node) {
-    const Product product(node);
+    const Matrices product(node);
     const bool has_bias = node.inputs.size() > 2;
     const Array left{describe(product.left), 0};
     const Array right{describe(product.right), 1};
@@ -92,7 +71,7 @@ class DoubleMatmul : public Kernel {
 
  private:
   static constexpr std::int64_t kBlockRows = 96;
-  Product product_;
+  Matrices product_;
 };
 
 const Registration matmul({"matmul"}, [](const Node& node) {
@@ -111,9 +90,29 @@ const Registration matmul({"matmul"}, [](const Node& node) {
     return stage(node, wanted, make<DoubleMatmul>);
   }
   if (x.dtype == DType::BFloat16 && has_native_bfloat16()) compute_in(DType::BFloat16);
-  return stage(node, wanted,
-               [](const Node& staged) { return build_on_onednn(staged, make<OneDnnMatmul>); });
+  return stage(node, wanted, [](const Node& staged) {
+    const bool is_single = staged.outputs[0].layout.dtype == DType::Float32;
+    if (auto kernel = is_single ? make_small_matmul(staged) : nullptr) return kernel;
+    return build_on_onednn(staged, make<OneDnnMatmul>);
+  });
 });
 
 }  // namespace
+
+Matrices::Matrices(const Node& node) : relu(unpack<MatmulOptions>(node.attributes).relu != 0) {
+  const Layout& y = node.inputs[1].layout;
+  const Layout& z = node.outputs[0].layout;
+  const Dim inner = y.shape[y.rank() - 2];
+  const Dim columns = y.shape.back();
+  const Dim rows = y.rank() == 2 ? z.count() / columns : z.shape[z.rank() - 2];
+  const Dim batch = z.count() / (rows * columns);
+  const auto stacked = [&](const Layout& layout, Dim height, Dim width) {
+    return Layout::dense(z.dtype, {batch, height, width},
+                         layout.is_contiguous() ? Axes{0, 1, 2} : Axes{0, 2, 1});
+  };
+  left = stacked(node.inputs[0].layout, rows, inner);
+  right = stacked(y, inner, columns);
+  result = stacked(z, rows, columns);
+}
+
 }  // namespace sampan::cpu

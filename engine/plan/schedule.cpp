@@ -20,6 +20,7 @@ bool may_overwrite(const Node& node, std::size_t input, std::size_t output) {
                           node.inputs.size() + node.body->nodes.size());
   }
   if (is(node, "batch_norm_grad")) return (output == 0 && input < 2) || (output == 3 && input == 0);
+  if (is(node, "conv2d_grad_weight")) return output == 1 && input != 1;
   if (is(node, "sum")) return output == 1;
   return node.op->is(kElementwise) || is(node, "batch_norm");
 }
@@ -154,8 +155,12 @@ ArenaLayout assign_arena(const Graph& graph, const std::vector<Segment>& segment
   // Fusion leaves buffers that no node uses.
   std::erase_if(tenants,
                 [&](const Tenant& tenant) { return tenant.bytes == 0 || tenant.first == count; });
+  std::int64_t total = 0;
+  for (const Tenant& tenant : tenants) total += tenant.bytes;
   for (Tenant& tenant : tenants) {
-    if (tenant.bytes <= target.unshared_bytes) tenant = {tenant.bytes, 0, count, tenant.offset};
+    if (tenant.bytes <= target.unshared_bytes || total <= target.unshared_arena_bytes) {
+      tenant = {tenant.bytes, 0, count, tenant.offset};
+    }
   }
   arena.bytes = place(std::move(tenants));
   for (std::size_t buffer = 0; buffer < hosts.size(); ++buffer) {

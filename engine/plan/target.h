@@ -27,6 +27,9 @@ struct Target {
   /// Values up to this size share their place with no other, so that the nodes that use them need
   /// not wait for unrelated ones.
   std::int64_t unshared_bytes = 0;
+  /// No values share a place if the arena is then at most this large. Each line of it stays with
+  /// the core that writes it, and taking a line from another core costs more than the room saved.
+  std::int64_t unshared_arena_bytes = 0;
 };
 
 }  // namespace sampan

@@ -15,37 +15,29 @@ namespace {
 // In floats: what stays in one core's second-level cache, and in its share of the third.
 constexpr Dim kNear = 48 << 10;
 constexpr Dim kFar = 2560 << 10;
-/// A panel of this depth takes half of the first-level cache.
-constexpr Dim kDepth = std::max<Dim>(4096 / kPanel, 128);
+/// A panel of this depth comes from the second-level cache, which costs less than ending the
+/// sums more often.
+constexpr Dim kDepth = 16384 / kPanel;
 /// Whole tiles and whole lines of memory.
 constexpr Dim kSlice = 48;
-
-/// The smallest multiple of `unit` that cuts `total` into as few parts as `most` does.
-Dim even_part(Dim total, Dim most, Dim unit) {
-  const Dim parts = ceil_divide(total, std::max(most / unit, Dim{1}) * unit);
-  return round_up(ceil_divide(total, std::max(parts, Dim{1})), unit);
-}
-
-/// Calls `body(part)` for parts of a range that have nearly the same size.
-template <class Body>
-void for_each_part(Range range, Dim most, Dim unit, const Body& body) {
-  const Dim size = even_part(range.count, most, unit);
-  for (Dim at = range.first; at < range.end(); at += size) body(range.part(at, size));
-}
 
 }  // namespace
 
 RowsTimesWeights::RowsTimesWeights(const Convolution& shape, const Sizes& sizes)
     : shape_(shape), sizes_(sizes) {
-  const auto [planes, rows, depth, columns, spare_floats, is_direct] = sizes;
+  const auto [planes, rows, depth, columns, spare_floats, is_direct, fills_image] = sizes;
   const Dim threads = thread_count();
   const Dim panels = ceil_divide(columns, kPanel);
   const Dim row_floats = planes * std::max<Dim>(depth, 1);
   const Dim weights = row_floats * columns;
   by_rows_ = panels < 2 * threads || (weights <= kFar / 2 && rows >= columns);
+  is_in_place_ = fills_image && depth <= kDepth && columns % kLanes == 0;
 
   // More rows make more use of each weight that is fetched.
-  block_ = by_rows_ ? std::clamp<Dim>(kNear / row_floats, 48, 96) / kTileRows * kTileRows : 96;
+  block_ = 96;
+  if (by_rows_ && planes > 1) {
+    block_ = std::clamp<Dim>(kNear / row_floats, 48, block_) / kTileRows * kTileRows;
+  }
   held_rows_ = by_rows_ ? block_ : even_part(rows, std::max(kFar / row_floats, block_), kTileRows);
   block_ = std::min(block_, held_rows_);
   group_ = round_up(planes > 1 ? 32 : 128, kPanel);
@@ -86,20 +78,27 @@ Planes RowsTimesWeights::rows_at(const Arguments& arguments, float* buffer, Dim 
 
 Planes RowsTimesWeights::weights_at(float* buffer) const { return {buffer, weight_plane_, kPanel}; }
 
-Planes RowsTimesWeights::results_of(const Worker& worker) const {
+Planes RowsTimesWeights::results_of(const Worker& worker, const Sink& sink, Range rows,
+                                    Range columns) const {
+  if (is_in_place_) return Planes{sink.data + columns.first, 0, sizes_.columns}.from(rows.first);
   return {worker.spare - result_floats_, result_plane_, result_step_};
 }
 
+Sink RowsTimesWeights::sink_for(const Arguments& arguments) const {
+  return {shape_, arguments, moments_};
+}
+
 void RowsTimesWeights::run(const Arguments& arguments) const {
-  const Sink sink(shape_, arguments, moments_);
+  const Sink sink = sink_for(arguments);
   sink.begin();
-  if (by_rows_) {
-    run_by_rows(arguments, sink);
-  } else {
-    for_each_part({0, sizes_.rows}, held_rows_, kTileRows,
-                  [&](Range rows) { run_by_columns(arguments, sink, rows); });
-  }
+  write_to(sink, arguments);
   sink.end();
+}
+
+void RowsTimesWeights::write_to(const Sink& sink, const Arguments& arguments) const {
+  if (by_rows_) return run_by_rows(arguments, sink);
+  for_each_part({0, sizes_.rows}, held_rows_, kTileRows,
+                [&](Range rows) { run_by_columns(arguments, sink, rows); });
 }
 
 void RowsTimesWeights::fetch_weights(Worker& worker, Range depth, Range columns) const {
@@ -152,12 +151,14 @@ void RowsTimesWeights::run_by_rows(const Arguments& arguments, const Sink& sink)
       const Planes left = rows_at(arguments, own, rows.first);
       if (!sizes_.is_direct) arrange_rows(worker, rows, left);
       worker.ahead = {};
-      fetch_sink(worker, sink, rows, columns);
-      if (rows.end() < share.end()) fetch_source(worker, share.part(rows.end(), rows.count));
+      const Range next = share.part(rows.end(), rows.count);
+      fetch_sink(worker, sink, is_in_place_ ? next : rows, columns);
+      if (next.count > 0) fetch_source(worker, next);
       for_each_part(columns, group_, kPanel, [&](Range group) {
+        const Planes results = results_of(worker, sink, rows, group);
         multiply_group(worker, left, rows.count, weights_of(group.first), depth, group.count,
-                       results_of(worker));
-        finish(worker, sink, rows, group, results_of(worker));
+                       results);
+        finish(worker, sink, rows, group, results);
       });
     });
   });
@@ -182,6 +183,7 @@ void RowsTimesWeights::run_by_columns(const Arguments& arguments, const Sink& si
             for_each_part(held, block_, kTileRows, [&](Range rows) {
               worker.ahead = {};
               fetch_sink(worker, sink, rows, group);
+              const Planes results = results_of(worker, sink, rows, group);
               for (Dim k = 0; k == 0 || k < depth.count; k += std::max<Dim>(held_depth_, 1)) {
                 const Range slice = depth.part(k, held_depth_);
                 for (Dim at = 0; at < group.count && rows.first == held.first; at += kPanel) {
@@ -195,9 +197,9 @@ void RowsTimesWeights::run_by_columns(const Arguments& arguments, const Sink& si
                                 columns.part(group.end(), group_));
                 }
                 multiply_group(worker, left.from(rows.first - held.first), rows.count,
-                               weights_at(own), slice, group.count, results_of(worker));
+                               weights_at(own), slice, group.count, results);
               }
-              finish(worker, sink, rows, group, results_of(worker));
+              finish(worker, sink, rows, group, results);
             });
           });
         });

@@ -36,6 +36,19 @@ struct Range {
   }
 };
 
+/// The smallest multiple of `unit` that cuts `total` into as few parts as `most` does.
+inline Dim even_part(Dim total, Dim most, Dim unit) {
+  const Dim parts = ceil_divide(total, std::max(most / unit, Dim{1}) * unit);
+  return round_up(ceil_divide(total, std::max(parts, Dim{1})), unit);
+}
+
+/// Calls `body(part)` for parts of a range that have nearly the same size.
+template <class Body>
+void for_each_part(Range range, Dim most, Dim unit, const Body& body) {
+  const Dim size = even_part(range.count, most, unit);
+  for (Dim at = range.first; at < range.end(); at += size) body(range.part(at, size));
+}
+
 /// One thread's share of a call.
 struct Worker {
   const Arguments& arguments;
@@ -53,12 +66,18 @@ class RowsTimesWeights : public Kernel {
  public:
   void run(const Arguments& arguments) const override;
 
+  /// Kernels of one convolution that each write a part of the image may share a sink.
+  [[nodiscard]] Sink sink_for(const Arguments& arguments) const;
+  void write_to(const Sink& sink, const Arguments& arguments) const;
+
  protected:
   struct Sizes {
     Dim planes, rows, depth, columns;
     Dim spare_floats = 0;
     /// The rows are the source's pixels as they lie, and need no arranging.
     bool is_direct = false;
+    /// The results are the image's pixels as they lie.
+    bool fills_image = false;
   };
 
   RowsTimesWeights(const Convolution& shape, const Sizes& sizes);
@@ -89,10 +108,13 @@ class RowsTimesWeights : public Kernel {
                       Planes result) const;
   [[nodiscard]] Planes rows_at(const Arguments& arguments, float* buffer, Dim first) const;
   [[nodiscard]] Planes weights_at(float* buffer) const;
-  [[nodiscard]] Planes results_of(const Worker& worker) const;
+  [[nodiscard]] Planes results_of(const Worker& worker, const Sink& sink, Range rows,
+                                  Range columns) const;
 
   Sizes sizes_;
   bool by_rows_;
+  /// The products go straight to the image, so that their stores drain while the next are computed.
+  bool is_in_place_;
   /// The rows of a block and of all that are arranged at once, and the columns of a group.
   Dim block_, held_rows_, group_;
   /// The depth of the weights that are arranged at once.

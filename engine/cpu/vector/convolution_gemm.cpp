@@ -60,9 +60,7 @@ struct Patches {
   }
 
   void fetch(const Source& source, Range rows, Ahead& ahead) const {
-    if (are_pixels) {
-      return ahead.add(source.data + rows.first * source.channels, rows.count * source.channels);
-    }
+    if (are_pixels) return source.fetch_pixels(rows.first, rows.count, ahead);
     if (down.taps * across.taps == 0) return;
     // Only the lines that the row before has not reached are new.
     const auto reach = [&](Dim row) {
@@ -77,18 +75,23 @@ struct Patches {
   bool are_pixels;
 };
 
+bool fills_image(const Phase& phase) {
+  return phase[0].target_step == 1 && phase[1].target_step == 1;
+}
+
 class GemmConvolution : public RowsTimesWeights {
  public:
   GemmConvolution(const Convolution& shape, const Phase& phase)
-      : RowsTimesWeights(shape, {.planes = 1,
-                                 .rows = shape.batch * phase[0].count * phase[1].count,
-                                 .depth = phase[0].taps * phase[1].taps * shape.source_channels(),
-                                 .columns = shape.target_channels(),
-                                 .is_direct = Patches(shape, phase).are_pixels &&
-                                              shape.options.maps_input == 0}),
+      : RowsTimesWeights(
+            shape, {.planes = 1,
+                    .rows = shape.batch * phase[0].count * phase[1].count,
+                    .depth = phase[0].taps * phase[1].taps * shape.source_channels(),
+                    .columns = shape.target_channels(),
+                    .is_direct = Patches(shape, phase).are_pixels && shape.options.maps_input == 0,
+                    .fills_image = fills_image(phase)}),
         patches_(shape, phase),
         places_(tap_places(shape, phase)),
-        fills_image_(phase[0].target_step == 1 && phase[1].target_step == 1) {}
+        fills_image_(fills_image(phase)) {}
 
  private:
   void arrange_rows(const Worker& worker, Range rows, Planes to) const override {
@@ -171,11 +174,14 @@ class Phases : public Kernel {
   }
 
   void run(const Arguments& arguments) const override {
-    for (const auto& kernel : kernels_) kernel->run(arguments);
+    const Sink sink = kernels_[0]->sink_for(arguments);
+    sink.begin();
+    for (const auto& kernel : kernels_) kernel->write_to(sink, arguments);
+    sink.end();
   }
 
  private:
-  std::vector<std::unique_ptr<Kernel>> kernels_;
+  std::vector<std::unique_ptr<GemmConvolution>> kernels_;
 };
 
 class GemmWeightGradient : public RowsTimesRows {
@@ -213,8 +219,7 @@ class GemmWeightGradient : public RowsTimesRows {
 
   void fetch_source(Worker& worker, Range rows) const override {
     patches_.fetch(Source::windowed(shape_, worker.arguments), rows, worker.ahead);
-    worker.ahead.add(worker.arguments.input<float>(0) + rows.first * shape_.filters,
-                     rows.count * shape_.filters);
+    Source::gradient(shape_, worker.arguments).fetch_pixels(rows.first, rows.count, worker.ahead);
   }
 
   Patches patches_;

@@ -129,7 +129,7 @@ class RequireFinite : public Kernel {
  private:
   template <class T>
   static void check(const Arguments& arguments, const T* values, Dim count) {
-    parallel_for(count / 16 + 1, 1, [&](Dim begin, Dim end, int) HWY_ATTR {
+    parallel_for(count / 16 + 1, 16, [&](Dim begin, Dim end, int) HWY_ATTR {
       const std::span part(values + 16 * begin, values + std::min(16 * end, count));
       const typename Pack<T>::Tag tag;
       auto is_finite = Pack<T>::first(Pack<T>::kLanes).mask;
