@@ -26,11 +26,6 @@ struct BatchNormOptions {
   /// The gradient finds where the activation was open by mapping its input again. It then takes
   /// the shift and not the output, and has no fourth result.
   std::int64_t maps_input = 0;
-  /// A convolution has taken the gradient's sums, and this second pass is left:
-  ///
-  ///     batch_norm_grad(gradient, input, mean, scale, level, slope)
-  ///         -> (gradient - level - (input - mean) * slope) * scale
-  std::int64_t has_sums = 0;
 };
 
 struct BatchNormState {

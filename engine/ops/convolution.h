@@ -31,17 +31,6 @@ struct ConvolutionOptions {
   Activation activation = Activation::None;
   /// For conv2d: two more results, the mean and the biased variance of each channel of the first.
   std::int64_t has_statistics = 0;
-
-  /// For conv2d_grad_input: the first pass of the `batch_norm_grad` that reads the result, with
-  /// that node's other inputs. The result is masked by `mask`, and four more follow it: the
-  /// gradients of the norm's weight and bias, and the levels and slopes of batch_norm.h.
-  std::int64_t starts_norm_gradient = 0;
-  Activation mask = Activation::None;
-  /// The last input is the norm's shift, and not its output.
-  std::int64_t masks_by_map = 0;
-  /// For conv2d_grad_weight: the gradient first goes through the second pass, with that node's
-  /// other inputs. What the pass makes of it is a second result.
-  std::int64_t ends_norm_gradient = 0;
 };
 
 /// Convolves [N, C, H, W] with a weight [out, C / groups, height, width]. The result is

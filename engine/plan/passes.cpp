@@ -46,7 +46,6 @@ void optimize(Graph& graph, const Target& target) {
   if (target.has_norm_stages) fuse_into_statistics(graph);
   inline_maps(graph, target);
   recompute_large_maps(graph, target);
-  if (target.has_image_stages) share_out_norm_gradients(graph);
   if (target.has_norm_stages) {
     add_norm_stages(graph);
     narrow_positions(graph);

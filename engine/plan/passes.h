@@ -32,10 +32,6 @@ void inline_maps(Graph& graph, const Target& target);
 /// Lowers the peak of a large graph by running some batch norms again, in the backward pass.
 void recompute_large_maps(Graph& graph, const Target& target);
 
-/// Gives the two passes of batch norm's gradient to the convolutions' gradients on either side of
-/// it, whose products hide the time that the images take to arrive.
-void share_out_norm_gradients(Graph& graph);
-
 /// Lets batch norm map its residual and note its mask in bits, and its gradient add two gradients.
 void add_norm_stages(Graph& graph);
 

@@ -20,7 +20,6 @@ bool may_overwrite(const Node& node, std::size_t input, std::size_t output) {
                           node.inputs.size() + node.body->nodes.size());
   }
   if (is(node, "batch_norm_grad")) return (output == 0 && input < 2) || (output == 3 && input == 0);
-  if (is(node, "conv2d_grad_weight")) return output == 1 && input != 1;
   if (is(node, "sum")) return output == 1;
   return node.op->is(kElementwise) || is(node, "batch_norm");
 }

@@ -202,10 +202,6 @@ class BatchNormGradient : public ChannelSums<T> {
         factors_(this->reserve_scratch(bytes_of<T>(2 * this->channels_))) {}
 
   void run(const Arguments& arguments) const override {
-    if (options_.has_sums != 0) {
-      return second_pass<false>(arguments, arguments.input<T>(0), arguments.input<T>(4),
-                                arguments.input<T>(5));
-    }
     options_.maps_input != 0 ? run_passes<true>(arguments) : run_passes<false>(arguments);
   }
 
@@ -245,34 +241,31 @@ class BatchNormGradient : public ChannelSums<T> {
         [](Dim, double, Dim, double sum, double product)
             SAMPAN_INLINE { return std::pair{sum, product}; });
 
+    const Dim channels = this->channels_;
     T* levels = scratch_at<T>(arguments, factors_);
-    const NormGradients<T> found{arguments.output<T>(1), arguments.output<T>(2), levels,
-                                 levels + this->channels_};
-    for (Dim channel = 0; channel < this->channels_; ++channel) {
-      found.set(channel, sums[channel], products[channel], arguments.input<T>(4)[channel],
-                static_cast<double>(this->rows_));
+    T* slopes = levels + channels;
+    const auto rows = static_cast<double>(this->rows_);
+    for (Dim channel = 0; channel < channels; ++channel) {
+      const double inverse_deviation = arguments.input<T>(4)[channel];
+      const double of_weight = products[channel] * inverse_deviation;
+      arguments.output<T>(1)[channel] = static_cast<T>(of_weight);
+      arguments.output<T>(2)[channel] = static_cast<T>(sums[channel]);
+      levels[channel] = static_cast<T>(sums[channel] / rows);
+      slopes[channel] = static_cast<T>(of_weight * inverse_deviation / rows);
     }
-    second_pass<MapsInput>(arguments, masked != nullptr ? masked : gradient, found.level,
-                           found.slope);
-  }
 
-  template <bool MapsInput>
-  void second_pass(const Arguments& arguments, const T* gradient, const T* levels,
-                   const T* slopes) const {
-    const T* input = arguments.input<T>(1);
-    const SlopeArrays<T> arrays{arguments.input<T>(2), arguments.input<T>(3), levels, slopes};
-    const T* shifts = arguments.input<T>(5);
-    const Bounds<T> bounds(options_.activation);
+    if (masked != nullptr) gradient = masked;
     T* result = arguments.output<T>(0);
-    for_all_strips<T>(this->rows_, this->channels_, [=](const Strip& strip) SAMPAN_INLINE {
-      const SlopePack<T> finish = arrays.load(strip.channel, strip.count);
-      const MapPack<T> map{finish.centre, finish.scale,
-                           MapsInput ? P::load(shifts + strip.channel, strip.count) : P()};
+    for_all_strips<T>(this->rows_, channels, [=](const Strip& strip) SAMPAN_INLINE {
+      const MapPack<T> map = arrays.load(strip.channel, strip.count);
+      const P level = P::load(levels + strip.channel, strip.count);
+      const P slope = P::load(slopes + strip.channel, strip.count);
       strip.for_each([&](Dim element) SAMPAN_INLINE {
         const P x = P::load(input + element, strip.count);
         P value = P::load(gradient + element, strip.count);
         if constexpr (MapsInput) value = bounds.mask(value, map(x));
-        finish(value, x).store(result + element, strip.count);
+        const P explained = hn::MulAdd((x - map.centre).lanes, slope.lanes, level.lanes);
+        ((value - explained) * map.scale).store(result + element, strip.count);
       });
     });
   }

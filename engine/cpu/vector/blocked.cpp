@@ -84,21 +84,16 @@ Planes RowsTimesWeights::results_of(const Worker& worker, const Sink& sink, Rang
   return {worker.spare - result_floats_, result_plane_, result_step_};
 }
 
-Sink RowsTimesWeights::sink_for(const Arguments& arguments) const {
-  return {shape_, arguments, moments_};
-}
-
 void RowsTimesWeights::run(const Arguments& arguments) const {
-  const Sink sink = sink_for(arguments);
+  const Sink sink(shape_, arguments, moments_);
   sink.begin();
-  write_to(sink, arguments);
+  if (by_rows_) {
+    run_by_rows(arguments, sink);
+  } else {
+    for_each_part({0, sizes_.rows}, held_rows_, kTileRows,
+                  [&](Range rows) { run_by_columns(arguments, sink, rows); });
+  }
   sink.end();
-}
-
-void RowsTimesWeights::write_to(const Sink& sink, const Arguments& arguments) const {
-  if (by_rows_) return run_by_rows(arguments, sink);
-  for_each_part({0, sizes_.rows}, held_rows_, kTileRows,
-                [&](Range rows) { run_by_columns(arguments, sink, rows); });
 }
 
 void RowsTimesWeights::fetch_weights(Worker& worker, Range depth, Range columns) const {

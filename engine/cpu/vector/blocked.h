@@ -66,10 +66,6 @@ class RowsTimesWeights : public Kernel {
  public:
   void run(const Arguments& arguments) const override;
 
-  /// Kernels of one convolution that each write a part of the image may share a sink.
-  [[nodiscard]] Sink sink_for(const Arguments& arguments) const;
-  void write_to(const Sink& sink, const Arguments& arguments) const;
-
  protected:
   struct Sizes {
     Dim planes, rows, depth, columns;

@@ -38,47 +38,6 @@ struct MapArrays {
   const T* shift;
 };
 
-/// The second pass of batch norm's gradient, as engine/ops/batch_norm.h has it, for one pack.
-template <class T>
-struct SlopePack {
-  [[nodiscard]] HWY_INLINE Pack<T> operator()(Pack<T> gradient, Pack<T> x) const {
-    return (gradient - hn::MulAdd((x - centre).lanes, slope.lanes, level.lanes)) * scale;
-  }
-
-  Pack<T> centre, scale, level, slope;
-};
-
-template <class T>
-struct SlopeArrays {
-  [[nodiscard]] HWY_INLINE SlopePack<T> load(Dim channel, Dim count) const {
-    return {Pack<T>::load(centre + channel, count), Pack<T>::load(scale + channel, count),
-            Pack<T>::load(level + channel, count), Pack<T>::load(slope + channel, count)};
-  }
-
-  const T* centre;
-  const T* scale;
-  const T* level;
-  const T* slope;
-};
-
-/// What the first pass gives for each channel.
-template <class T>
-struct NormGradients {
-  /// Takes the sums over `rows` of the gradient, and of its products with the centred input.
-  void set(Dim channel, double sum, double products, double inverse_deviation, double rows) const {
-    const double weighted = products * inverse_deviation;
-    of_weight[channel] = static_cast<T>(weighted);
-    of_bias[channel] = static_cast<T>(sum);
-    level[channel] = static_cast<T>(sum / rows);
-    slope[channel] = static_cast<T>(weighted * inverse_deviation / rows);
-  }
-
-  T* of_weight;
-  T* of_bias;
-  T* level;
-  T* slope;
-};
-
 /// Any activation without a branch: a bound that it lacks is NaN, which no value reaches.
 template <class T>
 class Bounds {

@@ -18,10 +18,8 @@ constexpr Dim kRun = 7;
 
 /// Fetches consecutive lines of memory, a few at each call.
 struct Stream {
-  /// With no image, it does nothing.
-  Stream(const float* image, Dim first, Dim floats, Dim calls)
-      : next(reinterpret_cast<std::uintptr_t>(image) + 4 * first),
-        bytes(image != nullptr ? ceil_divide(4 * floats, calls) : 0) {}
+  Stream(const float* start, Dim floats, Dim calls)
+      : next(reinterpret_cast<std::uintptr_t>(start)), bytes(ceil_divide(4 * floats, calls)) {}
 
   HWY_INLINE void advance() {
     for (Dim at = 0; at < bytes; at += kLine) fetch(next + at);
@@ -75,7 +73,7 @@ class Lines {
   [[nodiscard]] Stream after(const Source& source, Dim image, Dim y, Dim calls) const {
     const Dim line = image * source.height + down_.source + y * down_.source_step + lines_;
     const Dim floats = width_ * source.channels;
-    return {source.data, std::clamp<Dim>(line, 0, source.batch * source.height) * floats,
+    return {source.data + std::clamp<Dim>(line, 0, source.batch * source.height) * floats,
             line_ > 0 && down_.source_step > 1 ? 0 : down_.source_step * floats, calls};
   }
 
@@ -224,8 +222,8 @@ class Depthwise : public Kernel {
     Stream reads = line.part.lines.after(source, line.image, line.y, calls);
     if (&line.part != &parts_.back()) reads.bytes = 0;
     const Dim next = first + phase[0].target_step * sink.width + across.target * (across.count - 1);
-    Stream writes(sink.data, next * channels, across.count * channels, calls);
-    Stream norm_inputs(sink.norm_input, next * channels, across.count * channels, calls);
+    Stream writes(sink.data + std::min(next, shape_.batch * sink.height * sink.width) * channels,
+                  across.count * channels, calls);
 
     for (Dim x = 0; x < across.count; x += kRun) {
       const Dim run = std::min(kRun, across.count - x);
@@ -234,7 +232,6 @@ class Depthwise : public Kernel {
       for_each_pack<float>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
         reads.advance();
         writes.advance();
-        norm_inputs.advance();
         std::array<P, kRun> sums{};
         for (Dim i = 0; i < lines; ++i, weights += across.taps * kLanes) {
           if (line.starts[i] == nullptr) continue;
@@ -284,7 +281,6 @@ class DepthwiseWeightGradient : public Kernel {
     const Dim floats = phase_[1].count * channels;
     const Dim calls = calls_in_line(phase_[1].count, channels);
     const Source source = Source::windowed(shape_, arguments);
-    const Source gradient = Source::gradient(shape_, arguments);
     auto* totals = scratch_at<float>(arguments, sums_);
     std::fill_n(totals, 2 * sum_floats_ * thread_count(), 0.0F);
     parallel_for(shape_.batch * height, 2 * floats, [&](Dim begin, Dim end, int thread) HWY_ATTR {
@@ -296,7 +292,7 @@ class DepthwiseWeightGradient : public Kernel {
       for (Dim line = begin; line < end; ++line) {
         lines_.move_to(source, line / height, line % height, line == begin, ring, starts);
         with_span(lines_, phase_[1], [&](auto span) {
-          add_line(span, starts, gradient, line, recent,
+          add_line(span, starts, arguments.input<float>(0) + line * floats, recent,
                    lines_.after(source, line / height, line % height, calls));
         });
         if (line % 64 != 63 && line + 1 != end) continue;
@@ -316,17 +312,14 @@ class DepthwiseWeightGradient : public Kernel {
  private:
   /// A run of the gradient stays in registers while the inputs go past.
   template <class Taps>
-  HWY_NOINLINE void add_line(Taps span, const float* const* starts, const Source& source, Dim line,
+  HWY_NOINLINE void add_line(Taps span, const float* const* starts, const float* gradient,
                              float* totals, Stream inputs) const {
     const Gather across = phase_[1];
     const Dim lines = phase_[0].taps;
     const Dim channels = shape_.channels;
     const Dim step = lines_.step();
-    const Dim floats = across.count * channels;
-    const Dim calls = calls_in_line(across.count, channels);
-    const float* gradient = source.finish(line * across.count, across.count) + line * floats;
-    Stream gradients(source.data, (line + 1) * floats, floats, calls);
-    Stream norm_inputs(source.norm_input, (line + 1) * floats, floats, calls);
+    Stream gradients(gradient + across.count * channels, across.count * channels,
+                     calls_in_line(across.count, channels));
     for (Dim x = 0; x < across.count; x += kRun) {
       const Dim run = std::min(kRun, across.count - x);
       const Dim start = (across.source + x * across.source_step) * step;
@@ -334,7 +327,6 @@ class DepthwiseWeightGradient : public Kernel {
       for_each_pack<float>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
         inputs.advance();
         gradients.advance();
-        norm_inputs.advance();
         std::array<P, kRun> values{};
         HWY_UNROLL(7)
         for (Dim i = 0; i < kRun; ++i) {

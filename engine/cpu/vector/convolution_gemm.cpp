@@ -60,7 +60,9 @@ struct Patches {
   }
 
   void fetch(const Source& source, Range rows, Ahead& ahead) const {
-    if (are_pixels) return source.fetch_pixels(rows.first, rows.count, ahead);
+    if (are_pixels) {
+      return ahead.add(source.data + rows.first * source.channels, rows.count * source.channels);
+    }
     if (down.taps * across.taps == 0) return;
     // Only the lines that the row before has not reached are new.
     const auto reach = [&](Dim row) {
@@ -174,14 +176,11 @@ class Phases : public Kernel {
   }
 
   void run(const Arguments& arguments) const override {
-    const Sink sink = kernels_[0]->sink_for(arguments);
-    sink.begin();
-    for (const auto& kernel : kernels_) kernel->write_to(sink, arguments);
-    sink.end();
+    for (const auto& kernel : kernels_) kernel->run(arguments);
   }
 
  private:
-  std::vector<std::unique_ptr<GemmConvolution>> kernels_;
+  std::vector<std::unique_ptr<Kernel>> kernels_;
 };
 
 class GemmWeightGradient : public RowsTimesRows {
@@ -219,7 +218,8 @@ class GemmWeightGradient : public RowsTimesRows {
 
   void fetch_source(Worker& worker, Range rows) const override {
     patches_.fetch(Source::windowed(shape_, worker.arguments), rows, worker.ahead);
-    Source::gradient(shape_, worker.arguments).fetch_pixels(rows.first, rows.count, worker.ahead);
+    worker.ahead.add(worker.arguments.input<float>(0) + rows.first * shape_.filters,
+                     rows.count * shape_.filters);
   }
 
   Patches patches_;

@@ -39,12 +39,6 @@ class WithFusions : public Kernel {
       operands[shape_.input_operand] = arguments.scratch + input_;
       map_input(arguments);
     }
-    if (shape_.options.ends_norm_gradient != 0) {
-      operands[0] = arguments.operands[arguments.input_count + 1];
-      const Source gradient = Source::gradient(shape_, arguments);
-      parallel_for(shape_.output_pixels(), shape_.filters,
-                   [&](Dim begin, Dim end, int) { gradient.finish(begin, end - begin); });
-    }
     inner_->run({operands, 2, arguments.scratch, arguments.fault, arguments.origin});
     if (shape_.pass == Convolution::Pass::GradWeight) return;
     const Sink sink(shape_, arguments, moments_);

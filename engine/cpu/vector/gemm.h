@@ -59,7 +59,7 @@ class Ahead {
     Dim jump = 0;
     Dim done = 0;
   };
-  std::array<Region, 6> regions_;
+  std::array<Region, 4> regions_;
   std::size_t first_ = 0;
   std::size_t end_ = 0;
 };

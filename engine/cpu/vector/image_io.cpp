@@ -23,14 +23,11 @@ struct Extras {
     input = {take(options.maps_input), take(options.maps_input), take(options.maps_input)};
     result = {take(options.maps_result), take(options.maps_result), take(options.maps_result)};
     addend = take(options.has_addend);
-    norm = next;
   }
 
   const float* bias;
   ChannelMap input, result;
   const float* addend;
-  /// Where the inputs for a batch norm's gradient start.
-  std::size_t norm;
 };
 
 /// Calls `body(pixel, channel, count)` for each pack of a piece, in the order of memory.
@@ -55,34 +52,13 @@ HWY_INLINE void for_each_stack_of(Dim pixels, Dim channels, const Body& body) {
   }
 }
 
-using Wide = Pack<double>;
-using Sums = std::array<P, 2>;
-using WideSums = std::array<Wide, 2>;
-
-HWY_INLINE Wide widen(P value, Dim half) {
-  return half == 0 ? hn::PromoteLowerTo(Wide::Tag(), value.lanes)
-                   : hn::PromoteUpperTo(Wide::Tag(), value.lanes);
-}
-
 Dim moment_step(Dim channels) { return round_up(channels + kLanes, 8); }
-
-bool takes_sums(const ConvolutionOptions& options) {
-  return options.has_statistics != 0 || options.starts_norm_gradient != 0;
-}
 
 }  // namespace
 
 Source Source::gradient(const Convolution& shape, const Arguments& arguments) {
-  Source source{arguments.input<float>(0), shape.batch, shape.sweeps[0].output,
-                shape.sweeps[1].output, shape.filters};
-  if (shape.options.ends_norm_gradient == 0) return source;
-  const auto input = [&, first = Extras(shape.options, arguments).norm](std::size_t i) {
-    return arguments.input<float>(first + i);
-  };
-  source.norm_input = input(0);
-  source.slopes = {input(1), input(2), input(3), input(4)};
-  source.finished = arguments.output<float>(1);
-  return source;
+  return {arguments.input<float>(0), shape.batch, shape.sweeps[0].output, shape.sweeps[1].output,
+          shape.filters};
 }
 
 Source Source::windowed(const Convolution& shape, const Arguments& arguments) {
@@ -96,40 +72,7 @@ Source Source::windowed(const Convolution& shape, const Arguments& arguments) {
           shape.options.input_activation};
 }
 
-/// Also calls `take(pixel, channel, value)` for each pack.
-template <class Take>
-HWY_INLINE void Source::finish(const Piece& piece, const Take& take) const {
-  const Dim start = piece.pixel * channels + piece.channel;
-  const Dim step = piece.step * channels;
-  const Dim first = piece.channel;
-  const SlopeArrays<float> arrays = slopes;
-  const float* const gradient = data + start;
-  const float* const input = norm_input + start;
-  float* const to = finished + start;
-  for_each_stack_of<2>(
-      piece.count, piece.channels, [&](Dim top, Dim rows, Dim at, Dim count) SAMPAN_INLINE {
-        const SlopePack<float> pass = arrays.load(first + at, count);
-        HWY_UNROLL(2)
-        for (Dim i = top; i < top + rows; ++i) {
-          const P value =
-              pass(P::load(gradient + i * step + at, count), P::load(input + i * step + at, count));
-          value.store(to + i * step + at, count);
-          take(i, at, value);
-        }
-      });
-}
-
-const float* Source::finish(Dim pixel, Dim count) const {
-  if (finished == nullptr) return data;
-  finish({pixel, count, 1, 0, channels}, [](Dim, Dim, P) SAMPAN_INLINE {});
-  return finished;
-}
-
 void Source::copy(const Piece& piece, float* to, Dim to_step) const {
-  if (finished != nullptr) {
-    return finish(
-        piece, [=](Dim i, Dim at, P value) SAMPAN_INLINE { value.store(to + i * to_step + at); });
-  }
   const float* from = data + piece.pixel * channels + piece.channel;
   const Dim step = piece.step * channels;
   const ChannelMap own = map;
@@ -183,28 +126,22 @@ void Source::copy_row(Dim image, Dim y, Dim x, Dim count, Dim step, float* to, D
   clear(end, count - end);
 }
 
-void Source::fetch_pixels(Dim first, Dim count, Ahead& ahead) const {
-  for (const float* image : {data, norm_input}) {
-    if (image != nullptr) ahead.add(image + first * channels, count * channels);
-  }
-}
-
 void Source::fetch_rows(Dim first, Dim end, Ahead& ahead) const {
   first = std::clamp<Dim>(first, 0, batch * height);
-  fetch_pixels(first * width, (std::min(end, batch * height) - first) * width, ahead);
+  ahead.add(data + first * width * channels,
+            (std::min(end, batch * height) - first) * width * channels);
 }
 
 std::int64_t Sink::scratch_bytes(const Convolution& shape) {
-  if (!takes_sums(shape.options)) return 0;
-  return bytes_of<double>(2 * moment_step(shape.target_channels()) * thread_count());
+  return shape.options.has_statistics *
+         bytes_of<double>(2 * moment_step(shape.filters) * thread_count());
 }
 
 Sink::Sink(const Convolution& shape, const Arguments& arguments, std::int64_t scratch)
     : data(arguments.output<float>(0)),
       channels(shape.target_channels()),
       arguments_(arguments),
-      activation_(shape.options.activation),
-      mask_(shape.options.mask) {
+      activation_(shape.options.activation) {
   const bool is_forward = shape.pass == Convolution::Pass::Forward;
   height = is_forward ? shape.sweeps[0].output : shape.sweeps[0].input;
   width = is_forward ? shape.sweeps[1].output : shape.sweeps[1].input;
@@ -213,13 +150,7 @@ Sink::Sink(const Convolution& shape, const Arguments& arguments, std::int64_t sc
   bias_ = extras.bias;
   map_ = extras.result;
   addend_ = extras.addend;
-  if (takes_sums(shape.options)) moments_ = scratch_at<double>(arguments, scratch);
-  if (shape.options.starts_norm_gradient == 0) return;
-  const auto input = [&](std::size_t i) { return arguments.input<float>(extras.norm + i); };
-  norm_input = input(0);
-  norm_map_ = {input(1), input(2), nullptr};
-  inverse_deviation_ = input(3);
-  (shape.options.masks_by_map != 0 ? norm_map_.shift : norm_output_) = input(4);
+  if (shape.options.has_statistics != 0) moments_ = scratch_at<double>(arguments, scratch);
 }
 
 void Sink::begin() const {
@@ -232,15 +163,6 @@ void Sink::end() const {
   for (Dim thread = 1; thread < thread_count(); ++thread) {
     for (Dim i = 0; i < 2 * step; ++i) moments_[i] += moments_[2 * step * thread + i];
   }
-  if (norm_input != nullptr) {
-    const NormGradients<float> found{arguments_.output<float>(1), arguments_.output<float>(2),
-                                     arguments_.output<float>(3), arguments_.output<float>(4)};
-    for (Dim channel = 0; channel < channels; ++channel) {
-      found.set(channel, moments_[channel], moments_[step + channel], inverse_deviation_[channel],
-                static_cast<double>(pixels_));
-    }
-    return;
-  }
   for (Dim channel = 0; channel < channels; ++channel) {
     const double mean = moments_[channel] / static_cast<double>(pixels_);
     const double squares = moments_[step + channel] / static_cast<double>(pixels_);
@@ -249,117 +171,7 @@ void Sink::end() const {
   }
 }
 
-/// Takes two sums for each channel of a piece, in float32, and adds them to the thread's totals.
-/// `add(top, rows, at, count, sums)` adds a stack's terms. `share(at, count, half, sums)` turns
-/// half a pack of sums into their share of the totals.
-template <class Add, class Share>
-HWY_INLINE void Sink::add_up(const Piece& piece, int thread, const Add& add,
-                             const Share& share) const {
-  constexpr Dim kSlice = 256;
-  double* totals = moments_ + 2 * moment_step(channels) * thread + piece.channel;
-  const std::array places{totals, totals + moment_step(channels)};
-  for (Dim first = 0; first < piece.channels; first += kSlice) {
-    const Dim slice = std::min(kSlice, piece.channels - first);
-    HWY_ALIGN std::array<float, 2 * kSlice> kept;
-    std::fill_n(kept.data(), 2 * round_up(slice, kLanes), 0.0F);
-    for_each_stack_of<4>(piece.count, slice,
-                         [&](Dim top, Dim rows, Dim at, Dim count) SAMPAN_INLINE {
-                           Sums sums{P::load(&kept[2 * at]), P::load(&kept[2 * at + kLanes])};
-                           add(top, rows, first + at, count, sums);
-                           sums[0].store(&kept[2 * at]);
-                           sums[1].store(&kept[2 * at + kLanes]);
-                         });
-    for_each_pack<float>(slice, [&](Dim at, Dim count) SAMPAN_INLINE {
-      HWY_UNROLL(2)
-      for (Dim half = 0; half < 2; ++half) {
-        const WideSums shares = share(first + at, count, half,
-                                      WideSums{widen(P::load(&kept[2 * at]), half),
-                                               widen(P::load(&kept[2 * at + kLanes]), half)});
-        for (std::size_t i = 0; i < 2; ++i) {
-          double* total = places[i] + first + at + half * Wide::kLanes;
-          (Wide::load(total) + shares[i]).store(total);
-        }
-      }
-    });
-  }
-}
-
-/// Measuring from the piece's first value keeps float32 exact enough when the mean is large.
-template <bool Stores>
-void Sink::add_moments(const Piece& piece, const float* values, Dim step, int thread) const {
-  float* const to = data + piece.pixel * channels + piece.channel;
-  const Dim to_step = piece.step * channels;
-  const auto pixels = static_cast<double>(piece.count);
-  add_up(
-      piece, thread,
-      [=](Dim top, Dim rows, Dim at, Dim count, Sums& sums) SAMPAN_INLINE {
-        const P origin = P::load(values + at, count);
-        HWY_UNROLL(4)
-        for (Dim i = top; i < top + rows; ++i) {
-          const P value = P::load(values + i * step + at, count);
-          if constexpr (Stores) value.store(to + i * to_step + at, count);
-          const P distance = value - origin;
-          sums = {sums[0] + distance, multiply_add(distance, distance, sums[1])};
-        }
-      },
-      [=](Dim at, Dim count, Dim half, const WideSums& sums) SAMPAN_INLINE {
-        const Wide origin = widen(P::load(values + at, count), half);
-        const Wide total = sums[0] + origin * pixels;
-        return WideSums{total, sums[1] + origin * (sums[0] + total)};
-      });
-}
-
-/// `mask(value, x, map, element, count)` gives the gradient before the activation.
-template <class Mask>
-HWY_INLINE void Sink::mask_and_sum(const Piece& piece, const float* values, Dim step, int thread,
-                                   const Mask& mask) const {
-  const Dim first = piece.channel;
-  const Dim start = piece.pixel * channels + first;
-  const Dim to_step = piece.step * channels;
-  const float* const input = norm_input;
-  const float* const addend = addend_;
-  float* const to = data;
-  // Without a shift, the map is not applied.
-  const ChannelMap arrays{norm_map_.centre, norm_map_.scale,
-                          norm_map_.shift != nullptr ? norm_map_.shift : norm_map_.scale};
-  add_up(
-      piece, thread,
-      [=](Dim top, Dim rows, Dim at, Dim count, Sums& sums) SAMPAN_INLINE {
-        const MapPack<float> map = arrays.load(first + at, count);
-        HWY_UNROLL(4)
-        for (Dim i = top; i < top + rows; ++i) {
-          const Dim element = start + i * to_step + at;
-          const P x = P::load(input + element, count);
-          P value = P::load(values + i * step + at, count);
-          if (addend != nullptr) value = value + P::load(addend + element, count);
-          value = mask(value, x, map, element, count);
-          value.store(to + element, count);
-          sums = {sums[0] + value, multiply_add(value, x - map.centre, sums[1])};
-        }
-      },
-      [](Dim, Dim, Dim, const WideSums& sums) SAMPAN_INLINE { return sums; });
-}
-
-void Sink::start_norm_gradient(const Piece& piece, const float* values, Dim step,
-                               int thread) const {
-  using Map = const MapPack<float>&;
-  const Bounds<float> bounds(mask_);
-  if (const float* const output = norm_output_; output != nullptr) {
-    mask_and_sum(piece, values, step, thread,
-                 [=](P value, P, Map, Dim at, Dim count)
-                     SAMPAN_INLINE { return bounds.mask(value, P::load(output + at, count)); });
-  } else if (norm_map_.shift != nullptr) {
-    mask_and_sum(piece, values, step, thread, [=](P value, P x, Map map, Dim, Dim) SAMPAN_INLINE {
-      return bounds.mask(value, map(x));
-    });
-  } else {
-    mask_and_sum(piece, values, step, thread,
-                 [](P value, P, Map, Dim, Dim) SAMPAN_INLINE { return value; });
-  }
-}
-
 void Sink::write(const Piece& piece, const float* values, Dim step, int thread) const {
-  if (norm_input != nullptr) return start_norm_gradient(piece, values, step, thread);
   const Dim start = piece.pixel * channels + piece.channel;
   const Dim to_step = piece.step * channels;
   const Dim first = piece.channel;
@@ -369,7 +181,6 @@ void Sink::write(const Piece& piece, const float* values, Dim step, int thread) 
   const ChannelMap map = map_;
   const Activation activation = activation_;
   const Bounds<float> bounds(activation);
-  const bool sums = moments_ != nullptr && piece.count > 0;
   if (bias != nullptr || map.scale != nullptr || addend != nullptr ||
       activation != Activation::None) {
     for_each_stack_of<4>(
@@ -387,19 +198,62 @@ void Sink::write(const Piece& piece, const float* values, Dim step, int thread) 
             bounds.activate(value).store(to + i * to_step + at, count);
           }
         });
-  } else if (values != to && sums) {
-    return add_moments<true>(piece, values, step, thread);
   } else if (values != to) {
     for_each_pack_of(piece.count, piece.channels, [&](Dim i, Dim at, Dim count) SAMPAN_INLINE {
       P::load(values + i * step + at, count).store(to + i * to_step + at, count);
     });
   }
-  if (sums) add_moments<false>(piece, to, to_step, thread);
+  if (moments_ != nullptr && piece.count > 0) add_moments(piece, thread);
+}
+
+/// Measuring from the piece's first value keeps float32 exact enough when the mean is large.
+void Sink::add_moments(const Piece& piece, int thread) const {
+  using Wide = Pack<double>;
+  constexpr Dim kSlice = 256;
+  const Dim step = piece.step * channels;
+  for (Dim done = 0; done < piece.channels; done += kSlice) {
+    const float* values = data + piece.pixel * channels + piece.channel + done;
+    const Dim slice = std::min(kSlice, piece.channels - done);
+    HWY_ALIGN std::array<float, 2 * kSlice> kept;
+    std::fill_n(kept.data(), 2 * round_up(slice, kLanes), 0.0F);
+    for_each_stack_of<4>(
+        piece.count, slice, [&](Dim top, Dim rows, Dim at, Dim count) SAMPAN_INLINE {
+          const P origin = P::load(values + at, count);
+          P first = P::load(&kept[2 * at]);
+          P second = P::load(&kept[2 * at + kLanes]);
+          HWY_UNROLL(4)
+          for (Dim i = top; i < top + rows; ++i) {
+            const P distance = P::load(values + i * step + at, count) - origin;
+            first = first + distance;
+            second = multiply_add(distance, distance, second);
+          }
+          first.store(&kept[2 * at]);
+          second.store(&kept[2 * at + kLanes]);
+        });
+    double* sums = moments_ + 2 * moment_step(channels) * thread + piece.channel + done;
+    double* squares = sums + moment_step(channels);
+    for_each_pack<float>(slice, [&](Dim at, Dim count) SAMPAN_INLINE {
+      HWY_UNROLL(2)
+      for (Dim half = 0; half < 2; ++half) {
+        const auto widen = [&](P value) SAMPAN_INLINE -> Wide {
+          return half == 0 ? hn::PromoteLowerTo(Wide::Tag(), value.lanes)
+                           : hn::PromoteUpperTo(Wide::Tag(), value.lanes);
+        };
+        const Wide origin = widen(P::load(values + at, count));
+        const Wide first = widen(P::load(&kept[2 * at]));
+        const Wide second = widen(P::load(&kept[2 * at + kLanes]));
+        const Wide total = first + origin * static_cast<double>(piece.count);
+        const Dim place = at + half * Wide::kLanes;
+        (Wide::load(sums + place) + total).store(sums + place);
+        (Wide::load(squares + place) + second + origin * (first + total)).store(squares + place);
+      }
+    });
+  }
 }
 
 void Sink::fetch(const Piece& piece, Ahead& ahead) const {
   const Dim start = piece.pixel * channels + piece.channel;
-  for (const float* image : {norm_input, norm_output_, addend_, static_cast<const float*>(data)}) {
+  for (const float* image : {addend_, static_cast<const float*>(data)}) {
     if (image == nullptr) continue;
     ahead.add(image + start, piece.channels, piece.count, piece.step * channels);
   }
