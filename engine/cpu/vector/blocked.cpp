@@ -202,12 +202,16 @@ void RowsTimesWeights::run_by_columns(const Arguments& arguments, const Sink& si
 
 RowsTimesRows::RowsTimesRows(const Convolution& shape, const Sizes& sizes)
     : shape_(shape), sizes_(sizes) {
-  const auto [planes, rows, channels, filters, has_gradient_planes, spare_floats] = sizes;
+  const auto [planes, rows, channels, filters, has_gradient_planes, spare_floats, has_plain_input] =
+      sizes;
   const Dim threads = thread_count();
   const Dim gradient_planes = has_gradient_planes ? planes : 1;
   const Dim weights = planes * channels * round_up(filters, kPanel);
   const Dim floats_in_row = planes * channels + gradient_planes * filters;
   by_rows_ = weights <= kNear || (weights <= kFar && 2 * weights * threads <= rows * floats_in_row);
+  // A copy is spaced so that its rows do not meet in the cache's sets.
+  copies_input_ = !has_plain_input || channels % 64 == 0;
+  copies_gradient_ = has_gradient_planes || filters % kLanes != 0 || filters % 128 == 0;
   parts_ = std::clamp<Dim>(std::min(rows / 16, rows * weights / (16 * kGrain)), 1, threads);
 
   block_ =
@@ -245,10 +249,19 @@ void RowsTimesRows::share(const Arguments& arguments, Dim count, Dim cost, const
   });
 }
 
-Planes RowsTimesRows::input_at(float* buffer) const { return {buffer, input_plane_, input_step_}; }
+RowsTimesRows::Rows RowsTimesRows::rows_at(const Arguments& arguments, float* buffer,
+                                           Dim first) const {
+  const auto image = [&](std::size_t operand, Dim step) {
+    return Planes{reinterpret_cast<float*>(arguments.operands[operand]), 0, step}.from(first);
+  };
+  return {copies_input_ ? Planes{buffer, input_plane_, input_step_} : image(1, sizes_.channels),
+          copies_gradient_ ? Planes{buffer + input_floats_, gradient_plane_, gradient_step_}
+                           : image(0, sizes_.filters)};
+}
 
-Planes RowsTimesRows::gradient_at(float* buffer) const {
-  return {buffer + input_floats_, gradient_plane_, gradient_step_};
+void RowsTimesRows::arrange(const Worker& worker, Range rows, const Rows& to) const {
+  if (copies_input_) arrange_input(worker, rows, to.input);
+  if (copies_gradient_) arrange_gradient(worker, rows, to.gradient);
 }
 
 Planes RowsTimesRows::sums_at(float* sums, Dim panel) const {
@@ -261,28 +274,27 @@ void RowsTimesRows::run(const Arguments& arguments) const {
                 [&](Range rows) { run_by_weights(arguments, rows); });
 }
 
-void RowsTimesRows::multiply_block(Worker& worker, float* buffer, Range rows, Range channels,
+void RowsTimesRows::multiply_block(Worker& worker, const Rows& block, Dim rows, Range channels,
                                    Range filters, float* sums, bool adds) const {
-  const Planes input = input_at(buffer);
-  const Planes gradient = gradient_at(buffer);
+  const auto [input, gradient] = block;
   // Planes that lie side by side, on both sides, are one matrix.
   const bool is_one = sum_plane_ == input_plane_ * kPanel && gradient_plane_ == 0;
   const Dim height = channels.count * (is_one ? sizes_.planes : 1);
   for (Dim plane = 0; plane < (is_one ? 1 : sizes_.planes); ++plane) {
     if (!by_rows_ && plane + 1 < sizes_.planes) {
       worker.ahead = {};
-      worker.ahead.add(input.at(plane + 1, rows.first) + channels.first, channels.count, rows.count,
+      worker.ahead.add(input.at(plane + 1, 0) + channels.first, channels.count, rows,
                        input.row_step);
       if (gradient_plane_ != 0)
-        worker.ahead.add(gradient.at(plane + 1, rows.first) + filters.first, filters.count,
-                         rows.count, gradient.row_step);
+        worker.ahead.add(gradient.at(plane + 1, 0) + filters.first, filters.count, rows,
+                         gradient.row_step);
     }
     for_each_part({0, height}, kNear / 128, kSlice, [&](Range slice) {
       for (Dim at = 0; at < filters.count; at += kPanel) {
-        multiply({input.at(plane, rows.first) + channels.first + slice.first, 1, input.row_step,
-                  gradient.at(plane, rows.first) + filters.first + at, gradient.row_step,
-                  sums_at(sums, at / kPanel).at(plane, slice.first), kPanel, slice.count,
-                  rows.count, std::min(kPanel, filters.count - at), adds},
+        multiply({input.at(plane, 0) + channels.first + slice.first, 1, input.row_step,
+                  gradient.at(plane, 0) + filters.first + at, gradient.row_step,
+                  sums_at(sums, at / kPanel).at(plane, slice.first), kPanel, slice.count, rows,
+                  std::min(kPanel, filters.count - at), adds},
                  worker.ahead);
       }
     });
@@ -299,12 +311,12 @@ void RowsTimesRows::run_by_rows(const Arguments& arguments) const {
     for (Dim part = parts.first; part < parts.end(); ++part) {
       const Dim first = sizes_.rows * part / parts_;
       const Range share{first, sizes_.rows * (part + 1) / parts_ - first};
-      float* buffer = own + sum_floats_;
       for_each_part(share, block_, 1, [&](Range rows) {
-        arrange_rows(worker, rows, input_at(buffer), gradient_at(buffer));
+        const Rows block = rows_at(arguments, own + sum_floats_, rows.first);
+        arrange(worker, rows, block);
         worker.ahead = {};
         if (rows.end() < share.end()) fetch_source(worker, share.part(rows.end(), rows.count));
-        multiply_block(worker, buffer, {0, rows.count}, channels, filters, sums_of(part),
+        multiply_block(worker, block, rows.count, channels, filters, sums_of(part),
                        rows.first > first);
       });
     }
@@ -325,10 +337,9 @@ void RowsTimesRows::run_by_rows(const Arguments& arguments) const {
 }
 
 void RowsTimesRows::run_by_weights(const Arguments& arguments, Range held) const {
-  auto* buffer = scratch_at<float>(arguments, shared_);
+  const Rows all = rows_at(arguments, scratch_at<float>(arguments, shared_), held.first);
   share(arguments, held.count, row_floats_ / held_rows_, [&](Worker& worker, float*, Range rows) {
-    arrange_rows(worker, {held.first + rows.first, rows.count}, input_at(buffer).from(rows.first),
-                 gradient_at(buffer).from(rows.first));
+    arrange(worker, {held.first + rows.first, rows.count}, all.from(rows.first));
   });
   const Dim across = ceil_divide(sizes_.channels, held_channels_);
   const Dim blocks = across * ceil_divide(sizes_.filters, held_filters_);
@@ -340,7 +351,8 @@ void RowsTimesRows::run_by_weights(const Arguments& arguments, Range held) const
             const Range filters =
                 Range{0, sizes_.filters}.part(block / across * held_filters_, held_filters_);
             for_each_part({0, held.count}, block_, 1, [&](Range rows) {
-              multiply_block(worker, buffer, rows, channels, filters, sums, rows.first > 0);
+              multiply_block(worker, all.from(rows.first), rows.count, channels, filters, sums,
+                             rows.first > 0);
             });
             for (Dim at = 0; at < filters.count; at += kPanel) {
               finish(worker, channels, filters.part(filters.first + at, kPanel),

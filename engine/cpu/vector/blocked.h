@@ -134,12 +134,14 @@ class RowsTimesRows : public Kernel {
     /// Each plane has a gradient of its own. If not, the input's planes lie side by side.
     bool has_gradient_planes = false;
     Dim spare_floats = 0;
+    /// The input's rows are its pixels as they lie.
+    bool has_plain_input = false;
   };
 
   RowsTimesRows(const Convolution& shape, const Sizes& sizes);
 
-  virtual void arrange_rows(const Worker& worker, Range rows, Planes input,
-                            Planes gradient) const = 0;
+  virtual void arrange_input(const Worker& worker, Range rows, Planes to) const = 0;
+  virtual void arrange_gradient(const Worker& worker, Range rows, Planes to) const = 0;
   /// Writes or adds one panel of sums, whose rows are `channels`, to the weight's gradient.
   virtual void finish(const Worker& worker, Range channels, Range filters, Planes from,
                       bool adds) const = 0;
@@ -148,18 +150,26 @@ class RowsTimesRows : public Kernel {
   Convolution shape_;
 
  private:
+  struct Rows {
+    Planes input, gradient;
+
+    [[nodiscard]] Rows from(Dim row) const { return {input.from(row), gradient.from(row)}; }
+  };
+
   template <class Body>
   void share(const Arguments& arguments, Dim count, Dim cost, const Body& body) const;
   void run_by_rows(const Arguments& arguments) const;
   void run_by_weights(const Arguments& arguments, Range rows) const;
-  void multiply_block(Worker& worker, float* buffer, Range rows, Range channels, Range filters,
+  void arrange(const Worker& worker, Range rows, const Rows& to) const;
+  void multiply_block(Worker& worker, const Rows& block, Dim rows, Range channels, Range filters,
                       float* sums, bool adds) const;
-  [[nodiscard]] Planes input_at(float* buffer) const;
-  [[nodiscard]] Planes gradient_at(float* buffer) const;
+  /// Where the rows from `first` on are: in the buffer, or else in their images.
+  [[nodiscard]] Rows rows_at(const Arguments& arguments, float* buffer, Dim first) const;
   [[nodiscard]] Planes sums_at(float* sums, Dim panel) const;
 
   Sizes sizes_;
   bool by_rows_;
+  bool copies_input_, copies_gradient_;
   Dim parts_;
   Dim block_, held_rows_, held_channels_, held_filters_;
   Dim input_step_, input_plane_, input_floats_, gradient_step_, gradient_plane_, row_floats_;

@@ -77,6 +77,10 @@ struct Patches {
   bool are_pixels;
 };
 
+bool is_plain(const Convolution& shape, const Phase& phase) {
+  return Patches(shape, phase).are_pixels && shape.options.maps_input == 0;
+}
+
 bool fills_image(const Phase& phase) {
   return phase[0].target_step == 1 && phase[1].target_step == 1;
 }
@@ -84,13 +88,12 @@ bool fills_image(const Phase& phase) {
 class GemmConvolution : public RowsTimesWeights {
  public:
   GemmConvolution(const Convolution& shape, const Phase& phase)
-      : RowsTimesWeights(
-            shape, {.planes = 1,
-                    .rows = shape.batch * phase[0].count * phase[1].count,
-                    .depth = phase[0].taps * phase[1].taps * shape.source_channels(),
-                    .columns = shape.target_channels(),
-                    .is_direct = Patches(shape, phase).are_pixels && shape.options.maps_input == 0,
-                    .fills_image = fills_image(phase)}),
+      : RowsTimesWeights(shape, {.planes = 1,
+                                 .rows = shape.batch * phase[0].count * phase[1].count,
+                                 .depth = phase[0].taps * phase[1].taps * shape.source_channels(),
+                                 .columns = shape.target_channels(),
+                                 .is_direct = is_plain(shape, phase),
+                                 .fills_image = fills_image(phase)}),
         patches_(shape, phase),
         places_(tap_places(shape, phase)),
         fills_image_(fills_image(phase)) {}
@@ -186,15 +189,21 @@ class Phases : public Kernel {
 class GemmWeightGradient : public RowsTimesRows {
  public:
   explicit GemmWeightGradient(const Convolution& shape)
-      : RowsTimesRows(shape, {shape.taps(), shape.output_pixels(), shape.channels, shape.filters}),
+      : RowsTimesRows(shape, {.planes = shape.taps(),
+                              .rows = shape.output_pixels(),
+                              .channels = shape.channels,
+                              .filters = shape.filters,
+                              .has_plain_input = is_plain(shape, shape.phases()[0])}),
         patches_(shape, shape.phases()[0]) {}
 
  private:
-  void arrange_rows(const Worker& worker, Range rows, Planes input,
-                    Planes gradient) const override {
-    patches_.gather(Source::windowed(shape_, worker.arguments), rows, input);
+  void arrange_input(const Worker& worker, Range rows, Planes to) const override {
+    patches_.gather(Source::windowed(shape_, worker.arguments), rows, to);
+  }
+
+  void arrange_gradient(const Worker& worker, Range rows, Planes to) const override {
     Source::gradient(shape_, worker.arguments)
-        .copy({rows.first, rows.count, 1, 0, shape_.filters}, gradient.data, gradient.row_step);
+        .copy({rows.first, rows.count, 1, 0, shape_.filters}, to.data, to.row_step);
   }
 
   void finish(const Worker& worker, Range channels, Range filters, Planes from,

@@ -279,12 +279,13 @@ class WinogradWeightGradient : public RowsTimesRows {
         tiles_(shape) {}
 
  private:
-  void arrange_rows(const Worker& worker, Range rows, Planes input,
-                    Planes gradient) const override {
+  void arrange_input(const Worker& worker, Range rows, Planes to) const override {
     tiles_.transform<6>(Source::windowed(shape_, worker.arguments), tiles_.shift(), rows,
-                        worker.spare, input);
-    tiles_.transform<4>(Source::gradient(shape_, worker.arguments), {0, 0}, rows, worker.spare,
-                        gradient);
+                        worker.spare, to);
+  }
+
+  void arrange_gradient(const Worker& worker, Range rows, Planes to) const override {
+    tiles_.transform<4>(Source::gradient(shape_, worker.arguments), {0, 0}, rows, worker.spare, to);
   }
 
   void finish(const Worker& worker, Range channels, Range filters, Planes from,

@@ -216,20 +216,20 @@ void Sink::add_moments(const Piece& piece, int thread) const {
     const Dim slice = std::min(kSlice, piece.channels - done);
     HWY_ALIGN std::array<float, 2 * kSlice> kept;
     std::fill_n(kept.data(), 2 * round_up(slice, kLanes), 0.0F);
-    for_each_stack_of<4>(
-        piece.count, slice, [&](Dim top, Dim rows, Dim at, Dim count) SAMPAN_INLINE {
-          const P origin = P::load(values + at, count);
-          P first = P::load(&kept[2 * at]);
-          P second = P::load(&kept[2 * at + kLanes]);
-          HWY_UNROLL(4)
-          for (Dim i = top; i < top + rows; ++i) {
-            const P distance = P::load(values + i * step + at, count) - origin;
-            first = first + distance;
-            second = multiply_add(distance, distance, second);
-          }
-          first.store(&kept[2 * at]);
-          second.store(&kept[2 * at + kLanes]);
-        });
+    for_each_stack_of<4>(piece.count, slice,
+                         [&](Dim top, Dim rows, Dim at, Dim count) SAMPAN_INLINE {
+                           const P origin = P::load(values + at, count);
+                           P first = P::load(&kept[2 * at]);
+                           P second = P::load(&kept[2 * at + kLanes]);
+                           HWY_UNROLL(4)
+                           for (Dim i = top; i < top + rows; ++i) {
+                             const P distance = P::load(values + i * step + at, count) - origin;
+                             first = first + distance;
+                             second = multiply_add(distance, distance, second);
+                           }
+                           first.store(&kept[2 * at]);
+                           second.store(&kept[2 * at + kLanes]);
+                         });
     double* sums = moments_ + 2 * moment_step(channels) * thread + piece.channel + done;
     double* squares = sums + moment_step(channels);
     for_each_pack<float>(slice, [&](Dim at, Dim count) SAMPAN_INLINE {
