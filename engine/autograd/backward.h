@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "engine/core/tensor.h"
 
 namespace sampan {
@@ -13,6 +15,16 @@ struct BackwardOptions {
 
 /// Adds the gradient of `root` to each leaf behind it. An undefined seed stands for ones.
 void backward(const Tensor& root, const Tensor& seed = {}, BackwardOptions options = {});
+/// The same for the sum of several roots, with a seed for each.
+void backward(Tensors roots, Tensors seeds, BackwardOptions options);
+
+/// Returns the gradient of each input, undefined if none reaches it, and stores nothing. It
+/// computes only what the inputs need, and nothing passes through the `constants`.
+std::vector<Tensor> gradients(Tensors roots, Tensors seeds, Tensors inputs, Tensors constants,
+                              BackwardOptions options);
+
+/// The gradient, or a copy if a write to it could reach another tensor.
+Tensor writable(Tensor gradient);
 
 /// Undefined until the first backward pass; zeros after `clear_gradient`.
 Tensor gradient_of(const Tensor& leaf);

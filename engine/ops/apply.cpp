@@ -42,6 +42,7 @@ Results apply(const Op& op, Tensors inputs, const Attributes& attributes) {
   const Device device = device_for(inputs);
   if (!are_on(device, inputs)) return apply(op, Tensors(moved_to(device, inputs)), attributes);
   ++calls_of(op);
+  if (Watcher* watcher = current_watcher()) watcher->read(inputs);
   Results results;
   try {
     const ResultLayouts layouts = op.shape_rule(inputs, attributes);
@@ -71,6 +72,10 @@ void apply_in_place(const Op& op, Tensors inputs, Tensors outputs, const Attribu
     return;
   }
   ++calls_of(op);
+  if (Watcher* watcher = current_watcher()) {
+    watcher->read(inputs);
+    for (const Tensor& output : outputs) watcher->before_write(output);
+  }
   submit(device, op, inputs, outputs, attributes);
   for (const Tensor& output : outputs) ++output.storage()->version;
 }

@@ -32,7 +32,7 @@ Tensor converted(std::string_view op, const Tensor& x, bool is_image) {
   if (dtype == x.dtype()) return x;
   Axes order = x.layout().order();
   if (is_image && x.rank() == 4) order = {0, 2, 3, 1};
-  const bool is_parameter = requires_gradient(x) && !x.state().producer;
+  const bool is_parameter = requires_gradient(x) && is_leaf(x);
   return is_parameter ? current_auto_cast()->shared_copy(x, dtype, order) : copy(x, dtype, order);
 }
 

@@ -58,6 +58,31 @@ const Op& grad_op = define({
     },
 });
 
+/// In place of `batch_norm_grad`, for a gradient that is to be differentiated.
+void compose_gradient(GradientContext& context) {
+  const Layout& layout = context.layout(0);
+  Shape channels(layout.rank() - 1, 1);
+  channels[0] = layout.shape[1];
+  const Dim count = layout.count() / channels[0];
+  const auto average = [&](const Tensor& x) { return sum_to(x, channels) / count; };
+  const Tensor input = cast(context.input(0), compute_type(layout.dtype));
+  const Tensor gradient = cast(context.gradient(), input.dtype());
+  const Tensor centred = input - average(input);
+  const Tensor variance = average(square(centred));
+  // The saved value of rsqrt(variance + epsilon), with that expression's derivatives.
+  const Tensor saved = reshape(context.input(5), channels);
+  const Tensor inverse_deviation =
+      saved * rsqrt(1 + square(saved) * (variance - variance.detach()));
+  const Tensor normalised = centred * inverse_deviation;
+  const Tensor along = average(gradient * normalised);
+  context.give(2, [&] { return flatten(sum_to(gradient, channels)); });
+  context.give(1, [&] { return flatten(along * count); });
+  context.give(0, [&] {
+    const Tensor scale = reshape(context.input(1), channels) * inverse_deviation;
+    return (gradient - average(gradient) - normalised * along) * scale;
+  });
+}
+
 constexpr Saved kGradientReads = saved_input(0) | saved_input(3) | saved_input(4) | saved_input(5);
 
 /// Never called: it is the one history that the nodes of a batch norm in training leave.
@@ -67,13 +92,17 @@ const Op& training_history() {
       .inputs = {"input", "weight", "bias", "mean", "scale", "inverse deviation"},
       .gradient_rule =
           [](GradientContext& context) {
+            if (gradients_enabled()) {
+              compose_gradient(context);
+              return;
+            }
             const Results gradients = apply(grad_op,
                                             {context.gradient(), context.input(0), context.input(3),
                                              context.input(4), context.input(5)},
                                             pack(BatchNormOptions{}));
             for (std::size_t i = 0; i < 3; ++i) context.give(i, [&] { return gradients[i]; });
           },
-      .saves = {kGradientReads, kGradientReads, kGradientReads},
+      .saves = {kGradientReads | saved_input(1), kGradientReads, kGradientReads},
   };
   return op;
 }

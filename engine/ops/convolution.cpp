@@ -7,6 +7,9 @@
 namespace sampan {
 namespace {
 
+void differentiate_grad_input(GradientContext& context);
+void differentiate_grad_weight(GradientContext& context);
+
 const Op& grad_input_op = define({
     .name = "conv2d_grad_input",
     .inputs = {"gradient", "weight"},
@@ -16,6 +19,8 @@ const Op& grad_input_op = define({
                         options.extent[1]};
       return {Layout::channels_last(inputs[0].dtype(), shape)};
     },
+    .gradient_rule = differentiate_grad_input,
+    .saves = {saved_input(1), saved_input(0)},
 });
 
 const Op& grad_weight_op = define({
@@ -30,6 +35,8 @@ const Op& grad_weight_op = define({
       return {dtype == compute_type(dtype) ? Layout::contiguous(dtype, shape)
                                            : Layout::channels_last(dtype, shape)};
     },
+    .gradient_rule = differentiate_grad_weight,
+    .saves = {saved_input(1), saved_input(0)},
 });
 
 ResultLayouts infer(Tensors inputs, const Attributes& attributes) {
@@ -53,17 +60,23 @@ ResultLayouts infer(Tensors inputs, const Attributes& attributes) {
   return {Layout::channels_last(input.dtype(), {input.size(0), weight.size(0), height, width})};
 }
 
-void differentiate(GradientContext& context) {
-  const auto through = [&](const Op& op, std::size_t input, std::size_t other) {
+/// Each of the three ops is linear in both operands, and has the other two as its gradients.
+void give(GradientContext& context, std::size_t input, const Op& op, bool gradient_comes_first) {
+  context.give(input, [&] {
     auto options = unpack<ConvolutionOptions>(context.attributes());
     options.has_bias = 0;
     options.extent = {context.layout(input).shape[2], context.layout(input).shape[3]};
-    return apply(op, {context.gradient(), context.input(other)}, pack(options))[0];
-  };
+    std::array operands{context.gradient(), context.input(1 - input)};
+    if (!gradient_comes_first) std::swap(operands[0], operands[1]);
+    return apply(op, operands, pack(options))[0];
+  });
+}
+
+void differentiate(GradientContext& context) {
   // The input's gradient comes last, so that the saved input is dead before it takes memory.
   context.give(2, [&] { return sum(context.gradient(), {0, 2, 3}); });
-  context.give(1, [&] { return through(grad_weight_op, 1, 0); });
-  context.give(0, [&] { return through(grad_input_op, 0, 1); });
+  give(context, 1, grad_weight_op, true);
+  give(context, 0, grad_input_op, true);
 }
 
 const Op& conv2d_op = define({
@@ -73,6 +86,16 @@ const Op& conv2d_op = define({
     .gradient_rule = differentiate,
     .saves = {saved_input(1), saved_input(0)},
 });
+
+void differentiate_grad_input(GradientContext& context) {
+  give(context, 1, grad_weight_op, false);
+  give(context, 0, conv2d_op, true);
+}
+
+void differentiate_grad_weight(GradientContext& context) {
+  give(context, 1, grad_input_op, false);
+  give(context, 0, conv2d_op, false);
+}
 
 }  // namespace
 

@@ -84,7 +84,7 @@ void check_assignment(const Tensor& target, const Tensor& base, const Tensor& va
   if (may_overlap(target.layout()) || (tracked && may_overlap(base.layout()))) {
     fail("the target repeats elements, as an expanded tensor does; write to a clone");
   }
-  if (tracked && requires_gradient(base) && !base.state().producer) {
+  if (tracked && requires_gradient(base) && is_leaf(base)) {
     fail("a leaf that needs a gradient cannot be changed in place, except under no_grad");
   }
 }

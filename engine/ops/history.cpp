@@ -31,6 +31,28 @@ const Op*& differentiated_op() {
   return op;
 }
 
+const Packer*& current_packer() {
+  thread_local const Packer* packer = nullptr;
+  return packer;
+}
+
+Watcher*& current_watcher() {
+  thread_local Watcher* watcher = nullptr;
+  return watcher;
+}
+
+void GradientNode::save(Saved operand, const Tensor& tensor) {
+  const Packer* packer = current_packer();
+  const std::uint64_t version = tensor.storage()->version;
+  if (packer == nullptr || tensor.storage()->is_scalar) {
+    saved.push_back({operand, tensor.detach(), version, nullptr});
+    return;
+  }
+  const NoGradients no_gradients;
+  auto packed = std::make_shared<const Packed>(tensor.storage(), (*packer)(tensor.detach()));
+  saved.push_back({operand, {}, version, std::move(packed)});
+}
+
 GradientNode::~GradientNode() {
   std::vector<Edge> orphans = std::move(edges);
   while (!orphans.empty()) {
@@ -62,13 +84,17 @@ Tensor GradientContext::unpack(Saved operand, std::string_view name, const Edge&
   }
   const auto saved = std::ranges::find(node_->saved, operand, &GradientNode::SavedTensor::operand);
   if (saved == node_->saved.end()) return {};
-  if (saved->version != saved->tensor.storage()->version) {
+  const std::shared_ptr<const GradientNode::Packed> packed = saved->packed;
+  const std::shared_ptr<Storage> storage =
+      packed ? packed->storage.lock() : saved->tensor.storage();
+  if (storage && saved->version != storage->version) {
     fail<RuntimeError>("its gradient needs the ", name,
                        ", which was overwritten in place after the op ran; write to a clone");
   }
-  if (!gradients_enabled() || !edge.wanted()) return saved->tensor;
-  if (edge.leaf.defined()) return edge.leaf;
-  Tensor attached = saved->tensor.detach();
+  if (gradients_enabled() && edge.leaf.defined()) return edge.leaf;
+  Tensor tensor = packed ? packed->load() : saved->tensor;
+  if (!gradients_enabled() || !edge.wanted()) return tensor;
+  Tensor attached = tensor.detach();
   attached.state().requires_gradient = true;
   attached.state().producer = edge.node;
   attached.state().result = edge.result;
@@ -83,16 +109,26 @@ bool requires_gradient(const Tensor& tensor) {
 void set_requires_gradient(const Tensor& tensor, bool required) {
   if (required == requires_gradient(tensor)) return;
   TensorState& state = tensor.state();
+  if (!is_leaf(tensor)) state.producer.reset();
   state.requires_gradient = required;
-  state.producer.reset();
   state.base = {};
 }
 
 Edge edge_of(const Tensor& tensor) {
   if (!requires_gradient(tensor) || !is_floating(tensor.dtype())) return {};
   const TensorState& state = tensor.state();
-  if (state.producer) return {.node = state.producer, .result = state.result};
-  return {.leaf = tensor};
+  if (!state.producer || state.producer->op == nullptr) return {.leaf = tensor};
+  return {.node = state.producer, .result = state.result};
+}
+
+bool is_leaf(const Tensor& tensor) { return edge_of(tensor).node == nullptr; }
+
+std::shared_ptr<GradientHook>& hook_of(const Tensor& tensor) {
+  const std::size_t result = edge_of(tensor).result;
+  std::shared_ptr<GradientNode>& node = tensor.state().producer;
+  if (!node) node = std::make_shared<GradientNode>();
+  if (node->hooks.size() <= result) node->hooks.resize(result + 1);
+  return node->hooks[result];
 }
 
 bool wants_history(Tensors inputs) {
@@ -118,8 +154,7 @@ void record_history(const Op& op, Tensors inputs, Tensors results, const Attribu
   node->sequence = next_sequence.fetch_add(1, std::memory_order_relaxed);
 
   const auto save = [&](Saved operand, const Tensor& tensor) {
-    if ((needed & operand) == 0) return;
-    node->saved.push_back({operand, tensor.detach(), tensor.storage()->version});
+    if ((needed & operand) != 0) node->save(operand, tensor);
   };
   for (std::size_t i = 0; i < std::min(inputs.size(), kMaxSavedInputs); ++i) {
     save(saved_input(i), inputs[i]);

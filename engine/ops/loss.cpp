@@ -1,16 +1,45 @@
 #include "engine/ops/loss.h"
 
 #include "engine/ops/apply.h"
+#include "engine/ops/copy.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/reduce.h"
+#include "engine/ops/view.h"
 
 namespace sampan {
 namespace {
 
+/// The first gradient is `gradient * weight * (softmax(logits) - one_hot(label))`.
+void differentiate_grad(GradientContext& context) {
+  const Layout& rows = context.layout(0);
+  const bool keeps_axis = rows.rank() == context.layout(1).rank();
+  const DType wide = compute_type(context.layout(1).dtype);
+  const Tensor outer = cast(context.gradient(), wide);
+  context.give(0, [&] {
+    const Tensor slopes =
+        apply(*context.node()->op, {full(rows.shape, 1, rows.dtype), context.input(1),
+                                    context.input(2), context.input(3), context.input(4)})[0];
+    return sum(outer * slopes, {-1}, keeps_axis);
+  });
+  context.give(1, [&] {
+    const Tensor logits = cast(context.input(1), wide);
+    const Tensor powers = exp(logits - max(logits.detach(), {-1}, true));
+    const Tensor softmax = powers / sum(powers, {-1}, true);
+    const Tensor factors = context.input(0) * context.input(3);
+    return (keeps_axis ? factors : unsqueeze(factors, -1)) * softmax *
+           (outer - sum(outer * softmax, {-1}, true));
+  });
+}
+
 const Op& grad_op = define({
     .name = "cross_entropy_grad",
-    .inputs = {"gradient", "logits", "labels"},
+    .inputs = {"gradient", "logits", "labels", "weights", "log-sum-exp"},
     .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
       return {Layout::contiguous(inputs[1].dtype(), inputs[1].shape())};
     },
+    .gradient_rule = differentiate_grad,
+    .saves = {saved_input(1) | saved_input(2) | saved_input(3) | saved_input(4),
+              saved_input(0) | saved_input(1) | saved_input(3)},
 });
 
 ResultLayouts infer(Tensors inputs, const Attributes&) {

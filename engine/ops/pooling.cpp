@@ -4,6 +4,8 @@
 
 #include "engine/ops/apply.h"
 #include "engine/ops/autocast.h"
+#include "engine/ops/gather.h"
+#include "engine/ops/view.h"
 
 namespace sampan {
 namespace {
@@ -45,11 +47,32 @@ Attributes with_extent(const GradientContext& context) {
   return pack(options);
 }
 
-const Op& max_grad_op = define(
-    {.name = "max_pool2d_grad", .inputs = {"gradient", "positions"}, .shape_rule = unpooled});
+const Op& max_grad_op = define({
+    .name = "max_pool2d_grad",
+    .inputs = {"gradient", "positions"},
+    .shape_rule = unpooled,
+    .gradient_rule =
+        [](GradientContext& context) {
+          context.give(0, [&] {
+            const Tensor planes = flatten(context.gradient(), 2, 3);
+            return reshape(take_along_axis(planes, flatten(context.input(1), 2, 3), 2),
+                           context.layout(0).shape);
+          });
+        },
+    .saves = {saved_input(1)},
+});
 
-const Op& average_grad_op =
-    define({.name = "avg_pool2d_grad", .inputs = {"gradient"}, .shape_rule = unpooled});
+const Op& average_grad_op = define({
+    .name = "avg_pool2d_grad",
+    .inputs = {"gradient"},
+    .shape_rule = unpooled,
+    .gradient_rule =
+        [](GradientContext& context) {
+          auto options = unpack<PoolingOptions>(context.attributes());
+          options.extent = {0, 0};
+          context.give(0, [&] { return avg_pool2d(context.gradient(), options); });
+        },
+});
 
 const Op& max_op = define({
     .name = "max_pool2d",

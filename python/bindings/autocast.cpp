@@ -36,6 +36,13 @@ void bind_auto_cast(py::module_& module) {
       .def("__enter__", &AutoCastScope::enter)
       .def("__exit__", &AutoCastScope::exit);
   module.def("auto_cast", auto_cast);
+  module.def("auto_cast_dtype_index", []() -> std::optional<int> {
+    if (!current_auto_cast()) return std::nullopt;
+    for (const auto& [op, dtype] : current_auto_cast()->policy().types) {
+      if (dtype != DType::Float32) return static_cast<int>(dtype);
+    }
+    return static_cast<int>(DType::Float32);
+  });
   module.def("elementwise_ops", [] {
     std::vector<std::string_view> names;
     for (const ElementwiseOp* op : elementwise_ops()) names.push_back(op->op.name);

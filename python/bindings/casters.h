@@ -17,8 +17,11 @@ Tensor* unwrap(py::handle object);
 py::object wrap(Tensor tensor);
 /// Accepts tensors and numbers, and whatever Python's converter turns into one.
 Value to_value(py::handle object);
+/// Shows the garbage collector the hooks that only this handle keeps alive.
+int visit_hooks(const Tensor& tensor, visitproc visit, void* arg);
 
 void bind_tensor(py::module_& module);
+void bind_autograd(py::module_& module);
 void bind_device(py::module_& module);
 void bind_dlpack(py::module_& module);
 void bind_ops(py::module_& module);

@@ -24,6 +24,7 @@ void translate(std::exception_ptr thrown) {
 PYBIND11_MODULE(_engine, module) {
   py::register_local_exception_translator(translate);
   bind_tensor(module);
+  bind_autograd(module);
   bind_device(module);
   bind_dlpack(module);
   bind_ops(module);

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "engine/autograd/backward.h"
-#include "engine/ops/history.h"
+#include "engine/ops/copy.h"
 #include "engine/runtime/runtime.h"
 #include "python/bindings/casters.h"
 #include "python/bindings/interpreter.h"
@@ -48,6 +48,11 @@ void destroy(PyObject* object) {
   Py_DECREF(type);
 }
 
+int traverse(PyObject* object, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(object));
+  return visit_hooks(reinterpret_cast<TensorObject*>(object)->tensor, visit, arg);
+}
+
 /// NumPy's type number for each DType. It has no bfloat16.
 constexpr std::array<int, kDTypeCount> kNumPyTypes{0, 2, 1, 3, 5, 7, 23, -1, 11, 12};
 
@@ -77,7 +82,28 @@ py::array to_numpy(const Tensor& tensor, bool decides_a_shape) {
 /// Makes `target` the same tensor as `source`, for a parameter that changes its type or device.
 void rebind(py::handle target, const Tensor& source) {
   if (unwrap(target) == nullptr) fail<TypeError>("expected a Tensor");
+  // A leaf's node holds its hook.
+  if (is_leaf(*unwrap(target)) && !source.state().producer) {
+    source.state().producer = unwrap(target)->state().producer;
+  }
   *unwrap(target) = source;
+}
+
+/// Unlike `rebind`, the leaf stays the same one to the histories that lead to it.
+void share_elements(const Tensor& leaf, const Tensor& source) {
+  as_op("data", {"tensor", "values"}, std::array{leaf, source}, [&] {
+    if (!is_leaf(leaf)) fail("only a leaf's elements can be replaced");
+    if (leaf.shape() != source.shape() || leaf.dtype() != source.dtype() ||
+        leaf.device() != source.device()) {
+      fail("the shape, the type and the device must stay as they are");
+    }
+  });
+  const Tensor values = source.layout().same_strides(leaf.layout())
+                            ? source
+                            : copy(source.detach(), leaf.dtype(), leaf.layout().order());
+  leaf.state().storage = values.storage();
+  leaf.state().layout = values.layout();
+  leaf.state().base = {};
 }
 
 }  // namespace
@@ -106,8 +132,9 @@ Value to_value(py::handle object) {
 }
 
 void bind_tensor(py::module_& module) {
-  static std::array<PyType_Slot, 3> slots{{{Py_tp_new, reinterpret_cast<void*>(construct)},
+  static std::array<PyType_Slot, 4> slots{{{Py_tp_new, reinterpret_cast<void*>(construct)},
                                            {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+                                           {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
                                            {0, nullptr}}};
   static PyType_Spec spec{"sampan._engine.TensorBase", sizeof(TensorObject), 0,
                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots.data()};
@@ -122,8 +149,10 @@ void bind_tensor(py::module_& module) {
   module.def("from_numpy", from_numpy);
   module.def("to_numpy", to_numpy);
   module.def("rebind", rebind);
+  module.def("share_elements", share_elements);
   module.def("shape", [](const Tensor& x) { return x.shape(); });
   module.def("strides", [](const Tensor& x) { return x.layout().strides; });
+  module.def("offset", [](const Tensor& x) { return x.layout().offset; });
   module.def("dtype_index", [](const Tensor& x) { return static_cast<int>(x.dtype()); });
   module.def("size_in_bytes", [](const Tensor& x) { return x.layout().bytes(); });
   module.def("is_contiguous", [](const Tensor& x) { return x.layout().is_contiguous(); });
@@ -131,7 +160,7 @@ void bind_tensor(py::module_& module) {
 
   module.def("requires_gradient", requires_gradient);
   module.def("set_requires_gradient", set_requires_gradient);
-  module.def("is_leaf", [](const Tensor& x) { return edge_of(x).node == nullptr; });
+  module.def("is_leaf", is_leaf);
   module.def("gradients_enabled", [] { return gradients_enabled(); });
   module.def("enable_gradients", [](bool on) { return std::exchange(gradients_enabled(), on); });
   module.def("backward", [](const Tensor& root, const std::optional<Tensor>& seed, bool retain) {

@@ -11,6 +11,7 @@ from sampan import (
     callbacks,
     device,
     display,
+    distributed,
     hapi,
     io,
     metric,
@@ -22,16 +23,43 @@ from sampan import (
     tensor,
     utils,
 )
-from sampan.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
+from sampan.amp import autocast, get_autocast_dtype, is_autocast_enabled
+from sampan.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from sampan.device import CPUPlace, CUDAPlace, get_device, is_compiled_with_cuda, set_device
 from sampan.display import show_batch
 from sampan.framework.dtype import DType as dtype
 from sampan.framework.dtype import get_default_dtype, set_default_dtype
 from sampan.framework.files import load, save
+from sampan.framework.limits import finfo, iinfo, is_complex, is_floating_point, is_integer
 from sampan.framework.random import get_rng_state, seed, set_rng_state
+from sampan.framework.settings import (
+    disable_signal_handler,
+    disable_static,
+    enable_static,
+    get_flags,
+    in_dynamic_mode,
+    set_flags,
+)
 from sampan.hapi import Model, flops, summary, train_epoch_range
+from sampan.io.dataset import batch
 from sampan.nn.parameter import ParamAttr, create_parameter
 from sampan.runtime import step
+from sampan.tensor.conversion import (
+    BFloat16Tensor,
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
+    as_tensor,
+    asarray,
+    from_numpy,
+    tolist,
+)
 from sampan.tensor.creation import (
     arange,
     empty,
@@ -165,6 +193,7 @@ from sampan.tensor.math import (
     subtract,
     tanh,
 )
+from sampan.tensor.printing import set_printoptions
 from sampan.tensor.random import normal, rand, randint, randn, randperm, uniform
 from sampan.tensor.rearranging import flip, repeat_interleave, roll, rot90, tile
 from sampan.tensor.rebinding import (
@@ -210,7 +239,7 @@ from sampan.tensor.slicing import (
     view,
     view_as,
 )
-from sampan.tensor.tensor import Tensor, is_tensor
+from sampan.tensor.tensor import Size, Tensor, is_tensor
 from sampan.utils.dlpack import from_dlpack, to_dlpack
 
 if TYPE_CHECKING:
@@ -230,10 +259,21 @@ float32 = dtype.float32
 float64 = dtype.float64
 
 __all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
     "CPUPlace",
     "CUDAPlace",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
     "Model",
     "ParamAttr",
+    "ShortTensor",
+    "Size",
     "Tensor",
     "abs",
     "add",
@@ -245,11 +285,15 @@ __all__ = [
     "argmin",
     "argwhere",
     "as_strided",
+    "as_tensor",
+    "asarray",
     "assign",
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
+    "autocast",
     "autograd",
+    "batch",
     "bfloat16",
     "block_diag",
     "bool",
@@ -277,7 +321,10 @@ __all__ = [
     "diagflat",
     "diagonal",
     "diagonal_scatter",
+    "disable_signal_handler",
+    "disable_static",
     "display",
+    "distributed",
     "divide",
     "dsplit",
     "dstack",
@@ -285,12 +332,14 @@ __all__ = [
     "empty",
     "empty_like",
     "enable_grad",
+    "enable_static",
     "equal",
     "erf",
     "exp",
     "expand",
     "expand_as",
     "eye",
+    "finfo",
     "flatten",
     "flatten_",
     "flip",
@@ -300,18 +349,24 @@ __all__ = [
     "floor",
     "flops",
     "from_dlpack",
+    "from_numpy",
     "full",
     "full_like",
     "gather",
     "gather_nd",
+    "get_autocast_dtype",
     "get_default_dtype",
     "get_device",
+    "get_flags",
     "get_rng_state",
+    "grad",
     "greater_equal",
     "greater_than",
     "hapi",
     "hsplit",
     "hstack",
+    "iinfo",
+    "in_dynamic_mode",
     "index_add",
     "index_add_",
     "index_fill",
@@ -325,9 +380,13 @@ __all__ = [
     "int32",
     "int64",
     "io",
+    "is_autocast_enabled",
     "is_compiled_with_cuda",
+    "is_complex",
     "is_empty",
+    "is_floating_point",
     "is_grad_enabled",
+    "is_integer",
     "is_tensor",
     "isfinite",
     "isnan",
@@ -399,7 +458,9 @@ __all__ = [
     "select_scatter",
     "set_default_dtype",
     "set_device",
+    "set_flags",
     "set_grad_enabled",
+    "set_printoptions",
     "set_rng_state",
     "shape",
     "shard_index",
@@ -433,6 +494,7 @@ __all__ = [
     "tile",
     "to_dlpack",
     "to_tensor",
+    "tolist",
     "train_epoch_range",
     "transpose",
     "transpose_",

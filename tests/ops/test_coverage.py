@@ -7,6 +7,7 @@ import sampan
 from op_table import ROWS
 from sampan import _engine
 from sampan.nn import functional
+from sampan.tensor.methods import Methods
 
 
 def run_rows():
@@ -38,7 +39,7 @@ def test_rows_call_every_public_function_themselves():
     public = [getattr(module, name) for module in (sampan, functional) for name in module.__all__]
     methods = [
         method
-        for method in vars(sampan.Tensor).values()
+        for method in (vars(sampan.Tensor) | vars(Methods)).values()
         if getattr(method, "__module__", None) != sampan.Tensor.__module__
     ]
     uncalled = {

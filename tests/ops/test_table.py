@@ -9,7 +9,9 @@ import pytest
 import sampan
 from op_table import REFUSALS, ROWS
 from op_table_rows import FLOATS, SIZES, WIDE, Data
+from sampan.autograd.gradients import gradient_or_zeros
 
+WITHOUT_SECOND_DERIVATIVE = set()
 TOLERANCES = {"float64": 1e-12, "float32": 1e-5, "float16": 4e-3, "bfloat16": 3e-2}
 
 
@@ -123,6 +125,45 @@ def test_gradients_match_finite_differences_of_the_reference(row):
                 terms = gradient.numpy() * direction
                 tolerance = 1e-5 * max(np.linalg.norm(terms), 1)
                 np.testing.assert_allclose(terms.sum(), slope, 0, tolerance, True, f"{size} {i}")
+
+
+def weighted_gradients(row, arrays):
+    """Return the leaves and, with history, the gradients of a sum that is not linear."""
+    tensors = row.tensors(arrays, "float64")
+    leaves = [tensor for tensor in tensors if not tensor.stop_gradient]
+    results = [result for result in row.call(tensors) if not result.stop_gradient]
+    seeds = [sampan.to_tensor(weights_for(y), y.dtype) + y.tanh() for y in results]
+    return leaves, gradient_or_zeros(results, leaves, seeds, True) if results else []
+
+
+@pytest.mark.slow
+@rows(has_gradients)
+def test_second_derivatives_match_finite_differences_or_raise(row):
+    generator = np.random.default_rng(0)
+    step = 2**-24
+    arrays = row.draw("small", "float64")
+    directions = [
+        generator.normal(size=array.shape) if getattr(operand, "differentiable", False) else None
+        for operand, array in zip(row.operands, arrays, strict=True)
+    ]
+
+    def moved(by):
+        return [a if d is None else a + by * d for a, d in zip(arrays, directions, strict=True)]
+
+    leaves, gradients = weighted_gradients(row, arrays)
+    if not gradients:
+        return
+    seeds = [sampan.to_tensor(each) for each in directions if each is not None]
+    if row.function.__name__ in WITHOUT_SECOND_DERIVATIVE:
+        with pytest.raises(RuntimeError, match=r"no gradient rule|no second derivative"):
+            gradient_or_zeros(gradients, leaves, seeds, False)
+        return
+    above, below = (weighted_gradients(row, moved(by))[1] for by in (step, -step))
+    for ours, a, b in zip(
+        gradient_or_zeros(gradients, leaves, seeds, False), above, below, strict=True
+    ):
+        slopes = (a.numpy() - b.numpy()) / (2 * step)
+        np.testing.assert_allclose(ours.numpy(), slopes, 1e-4, 1e-5 * np.abs(slopes).max(initial=1))
 
 
 @rows(has_gradients)

@@ -1,5 +1,6 @@
 """The one table behind tests/ops. A new op needs a `Row` in its family's file."""
 
+import op_table_conversion
 import op_table_elementwise
 import op_table_images
 import op_table_indexing
@@ -14,6 +15,7 @@ FAMILIES = (
     op_table_reduce,
     op_table_nn,
     op_table_images,
+    op_table_conversion,
 )
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 REFUSALS = [refusal for family in FAMILIES for refusal in family.REFUSALS]

@@ -56,6 +56,37 @@ class auto_cast(_engine.AutoCastScope):
         return inside(lambda: _engine.AutoCastScope(self._policy), function)
 
 
+def autocast(
+    device_type: str | None,
+    dtype: DTypeLike = "float16",
+    enabled: bool = True,
+    cache_enabled: bool = True,
+) -> auto_cast:
+    """Return `auto_cast(enabled, dtype=dtype)`, which acts on every device."""
+    _check_device(device_type)
+    if not cache_enabled:
+        raise ValueError("cache_enabled cannot be False: a cast is shared only while it is current")
+    return auto_cast(enabled, dtype=dtype)
+
+
+def _check_device(device: PlaceLike | None) -> None:
+    if device is not None:
+        as_place(device)
+
+
+def is_autocast_enabled(device_type: PlaceLike | None = None) -> bool:
+    """Return whether this thread is in an `auto_cast` block, which acts on every device."""
+    _check_device(device_type)
+    return _engine.auto_cast_dtype_index() is not None
+
+
+def get_autocast_dtype(device_type: PlaceLike | None = None) -> str:
+    """Return the name of the type of this thread's `auto_cast` block, or else of the default."""
+    _check_device(device_type)
+    index = _engine.auto_cast_dtype_index()
+    return (DType.float16 if index is None else DType(index)).name
+
+
 def no_auto_cast() -> _engine.AutoCastScope:
     """Return a block in which ops keep their operands' types."""
     return _engine.AutoCastScope(None)

@@ -3,13 +3,14 @@
 import bisect
 import itertools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sampan import _engine
+from sampan.framework.checks import checked_count
 from sampan.io.batch_path import BatchReader, batch_reader
 from sampan.io.shelf import Shelf
 from sampan.io.worker_info import own_share
@@ -227,3 +228,21 @@ def classes_of(dataset: Any) -> list[Any] | None:
     while not hasattr(dataset, "classes") and isinstance(dataset, Subset):
         dataset = dataset.dataset
     return dataset.classes if isinstance(getattr(dataset, "classes", None), list) else None
+
+
+def batch(
+    reader: Callable[[], Iterable[Any]], batch_size: int, drop_last: bool = False
+) -> Callable[[], Iterator[list[Any]]]:
+    """Turn a function that yields samples into one that yields lists of them.
+
+    >>> list(sampan.batch(lambda: range(5), 2)())
+    [[0, 1], [2, 3], [4]]
+    """
+    size = checked_count("batch_size", batch_size)
+
+    def batches() -> Iterator[list[Any]]:
+        samples = iter(reader())
+        while len(taken := list(itertools.islice(samples, size))) >= (size if drop_last else 1):
+            yield taken
+
+    return batches

@@ -1,7 +1,10 @@
 """The functions that are also methods of a Tensor."""
 
+from sampan.autograd import hooks
 from sampan.device import moving
+from sampan.framework import limits
 from sampan.tensor import (
+    conversion,
     creation,
     diagonals,
     gathering,
@@ -23,6 +26,27 @@ class Methods:
     """A base of `Tensor` that makes `x.f(...)` mean `f(x, ...)`."""
 
     __slots__ = ()
+
+    # Gradients
+    register_hook = hooks.register_hook
+    retain_grads = hooks.retain_grads
+
+    # Types
+    bfloat16 = conversion.to_bfloat16
+    bool = conversion.to_bool
+    byte = conversion.to_uint8
+    char = conversion.to_int8
+    double = conversion.to_float64
+    float = conversion.to_float32
+    half = conversion.to_float16
+    int = conversion.to_int32
+    long = conversion.to_int64
+    short = conversion.to_int16
+    is_complex = limits.is_complex
+    is_integer = limits.is_integer
+    is_floating_point = limits.is_floating_point
+    tolist = conversion.tolist
+    type_as = conversion.type_as
 
     # Devices
     cpu = moving.cpu

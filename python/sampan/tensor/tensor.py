@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import prod
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,8 +11,9 @@ import numpy as np
 
 from sampan import _engine
 from sampan.device.places import Place, beside, place_of
-from sampan.framework.dtype import BY_INDEX, FLOATS, DType, DTypeLike, as_dtype
-from sampan.tensor import creation, indexing
+from sampan.framework.dtype import BY_INDEX, DType, DTypeLike, as_dtype
+from sampan.framework.limits import bits_of
+from sampan.tensor import creation, indexing, printing
 from sampan.tensor.arguments import Operand, op_error
 from sampan.tensor.methods import Methods
 from sampan.utils import dlpack
@@ -26,6 +27,14 @@ class Tensor(_engine.TensorBase, Methods):
 
     # Makes `array + tensor` a tensor.
     __array_priority__ = 100
+
+    def __new__(cls, data: Any = (), /, *args: Any, **kwargs: Any) -> Self:
+        """Share a tensor's elements, or copy an array's. Lists give the default float type."""
+        if cls is Tensor and (args or kwargs or isinstance(data, int)):
+            raise TypeError("Tensor takes only its data; use to_tensor or zeros")
+        if not isinstance(data, _engine.TensorBase):
+            data = creation.to_tensor(data, None if hasattr(data, "dtype") else as_dtype(None))
+        return super().__new__(cls, data)
 
     @property
     def shape(self) -> list[int]:
@@ -62,13 +71,59 @@ class Tensor(_engine.TensorBase, Methods):
         """A view with the axes reversed."""
         return _engine.transpose(self, range(self.ndim)[::-1])
 
+    @property
+    def mT(self) -> Tensor:
+        """A view with the last two axes swapped."""
+        if self.ndim < 2:
+            raise op_error("mT", "the tensor needs at least two axes", x=self)
+        return _engine.transpose(self, [*range(self.ndim - 2), -1, -2])
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return bits_of(self.dtype) // 8
+
+    @property
+    def offset(self) -> int:
+        """The bytes from the start of the memory that it shares to its first element."""
+        return _engine.offset(self) * self.itemsize
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether the elements are on the GPU."""
+        return _engine.is_on_gpu(self)
+
+    @property
+    def inplace_version(self) -> int:
+        """The number of in-place writes to the memory that it shares."""
+        return _engine.storage_version(self)
+
+    @property
+    def data(self) -> Tensor:
+        """The elements without the history. Assigning makes a leaf share another's elements."""
+        return _engine.detach(self)
+
+    @data.setter
+    def data(self, values: Tensor) -> None:
+        _engine.share_elements(self, values)
+
     def dim(self) -> int:
         """Return the number of axes."""
         return self.ndim
 
-    def is_floating_point(self) -> bool:
-        """Return whether the elements are floats."""
-        return self.dtype in FLOATS
+    ndimension = dim
+
+    def element_size(self) -> int:
+        """Return the bytes of one element."""
+        return self.itemsize
+
+    def stride(self, dim: int | None = None) -> Any:
+        """Return `strides`, or the one for an axis."""
+        return self.strides if dim is None else self.strides[dim]
+
+    def is_same_shape(self, y: Tensor) -> bool:
+        """Return whether the shapes are equal."""
+        return self.shape == y.shape
 
     def is_contiguous(self) -> bool:
         """Return whether the elements lie in memory in row-major order, without gaps."""
@@ -93,6 +148,20 @@ class Tensor(_engine.TensorBase, Methods):
         _engine.set_requires_gradient(self, not stop)
 
     @property
+    def requires_grad(self) -> bool:
+        """The opposite of `stop_gradient`."""
+        return not self.stop_gradient
+
+    @requires_grad.setter
+    def requires_grad(self, required: bool) -> None:
+        self.stop_gradient = not required
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return this tensor."""
+        self.stop_gradient = not requires_grad
+        return self
+
+    @property
     def is_leaf(self) -> bool:
         """Whether the tensor has no history. Only leaves keep their gradients."""
         return _engine.is_leaf(self)
@@ -105,6 +174,10 @@ class Tensor(_engine.TensorBase, Methods):
     @grad.setter
     def grad(self, gradient: Tensor | None) -> None:
         _engine.set_gradient(self, gradient)
+
+    def gradient(self) -> NDArray[Any] | None:
+        """Return `grad` as an array."""
+        return None if self.grad is None else self.grad.numpy()
 
     def backward(self, grad_tensor: Tensor | None = None, retain_graph: bool = False) -> None:
         """Add this tensor's gradient to each leaf behind it, from `grad_tensor` or else ones."""
@@ -120,14 +193,32 @@ class Tensor(_engine.TensorBase, Methods):
         """Return a tensor that shares these elements but has no history."""
         return _engine.detach(self)
 
+    def detach_(self) -> Self:
+        """Drop this tensor's history, and return it."""
+        return self.requires_grad_(False)
+
+    def copy_(self, other: Tensor, blocking: bool = True) -> Self:
+        """Take the values of a tensor of this shape, but not its history."""
+        if _engine.shape(other) != self.shape:
+            raise op_error("copy_", "the shapes differ", tensor=self, other=other)
+        _engine.assign(self.detach() if self.is_leaf else self, other.detach())
+        if blocking and self.is_cuda:
+            _engine.synchronize()
+        return self
+
+    def apply(self, func: Callable[[Tensor], Tensor]) -> Tensor:
+        """Return `func(self)`."""
+        return func(self)
+
+    def apply_(self, func: Callable[[Tensor], Tensor]) -> Self:
+        """Overwrite this tensor with what `func` gives for it."""
+        _engine.assign(self, func(_engine.clone(self)))
+        return self
+
     def numpy(self) -> NDArray[Any]:
         """Return a copy as an array. NumPy has no bfloat16, so that gives float32."""
         source = self.detach().astype(DType.float32) if self.dtype is DType.bfloat16 else self
         return _engine.to_numpy(source, False)
-
-    def tolist(self) -> Any:
-        """Return the elements as nested lists of Python numbers."""
-        return self.numpy().tolist()
 
     def item(self, *args: int) -> Any:
         """Return the only element, or the one at an index, as a Python number."""
@@ -162,15 +253,14 @@ class Tensor(_engine.TensorBase, Methods):
     def __iter__(self) -> Iterator[Tensor]:
         return iter(_engine.unbind(self, 0) if len(self) else ())
 
+    def __contains__(self, value: Operand) -> bool:
+        return bool((self == value).any())
+
     def __repr__(self) -> str:
-        values = np.array2string(self.numpy(), separator=", ", prefix=" " * 7)
-        return (
-            f"Tensor(shape={self.shape}, dtype={self.dtype.name}, place={self.place}, "
-            f"stop_gradient={self.stop_gradient},\n       {values})"
-        )
+        return printing.describe(self)
 
     def __format__(self, specification: str) -> str:
-        return format(self.item(), specification) if specification else str(self)
+        return format(self.item(), specification) if specification or not self.ndim else str(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         with beside(self):
@@ -238,6 +328,9 @@ class Tensor(_engine.TensorBase, Methods):
     def __matmul__(self, other: Tensor) -> Tensor:
         return _engine.matmul(self, other)
 
+    def __rmatmul__(self, other: NDArray[Any]) -> Tensor:
+        return _engine.matmul(creation.as_tensor(other), self)
+
     def __neg__(self) -> Tensor:
         return _engine.neg(self)
 
@@ -284,6 +377,20 @@ def _as_operand(value: object) -> Tensor | float:
 def is_tensor(x: object) -> bool:
     """Return whether x is a Tensor."""
     return isinstance(x, Tensor)
+
+
+class Size(list[int]):
+    """A shape, which equals a list or a tuple of the same sizes."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | tuple) and list(self) == list(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def numel(self) -> int:
+        """Return the product of the sizes."""
+        return prod(self)
 
 
 _engine.register_tensor_class(Tensor, _as_operand)

@@ -1,5 +1,7 @@
 #include "engine/autograd/backward.h"
 
+#include "engine/autograd/custom.h"
+#include "engine/autograd/recompute.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/gather.h"
 #include "engine/ops/matmul.h"
@@ -79,6 +81,43 @@ TEST_F(Backward, ALongChainOverflowsNoStack) {
   backward(value);
   value = {};
   EXPECT_EQ(gradient(), Numbers(4, 1));
+}
+
+TEST_F(Backward, ReturnsTheGradientsAskedForAndStoresNone) {
+  const Tensor hidden = x * 2;
+  const Tensor root = square(hidden);
+  const std::vector<Tensor> found =
+      gradients({&root, 1}, std::array{Tensor()}, std::array{hidden, x}, {}, {});
+  EXPECT_EQ(numbers_in(found[0]), (Numbers{4, 8, 12, 16}));
+  EXPECT_EQ(numbers_in(found[1]), (Numbers{8, 16, 24, 32}));
+  EXPECT_FALSE(gradient_of(x).defined());
+}
+
+TEST_F(Backward, RunsACustomRuleOnWhatItSaved) {
+  const Tensor result = square(x.detach());
+  record_custom("square", {&x, 1}, {&result, 1}, std::array{CustomSaved{.tensor = x}},
+                [](const auto& incoming, const auto& saved) {
+                  return std::vector{incoming[0] * saved[0] * 2};
+                });
+  backward(result);
+  EXPECT_EQ(gradient(), (Numbers{2, 4, 6, 8}));
+}
+
+TEST_F(Backward, ARecomputedFunctionKeepsNothingAndWritesOnce) {
+  const Tensor count = vector_of({0});
+  std::weak_ptr<Storage> saved;
+  const auto function = [&] {
+    assign(count, count + 1);
+    const Tensor hidden = x * clone(count);
+    saved = hidden.storage();
+    return square(hidden);
+  };
+  Tensor root;
+  recompute([&] { root = function(); }, function, true);
+  EXPECT_TRUE(saved.expired());
+  backward(root);
+  EXPECT_EQ(gradient(), (Numbers{2, 4, 6, 8}));
+  EXPECT_EQ(numbers_in(count), Numbers{1});
 }
 
 Tensor tangle(const Tensor& x) {

@@ -6,8 +6,6 @@ from typing import Any, overload
 from sampan import _engine
 from sampan.framework.switch import Arguments, Result, Switch
 
-__all__ = ["enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
-
 
 @overload
 def no_grad() -> Switch: ...
