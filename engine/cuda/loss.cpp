@@ -1,63 +1,26 @@
 #include "engine/cuda/kernels/loss.h"
 
-#include <algorithm>
-#include <bit>
-
-#include "engine/core/error.h"
-#include "engine/cuda/kernel.h"
+#include "engine/cuda/row_program.h"
 
 namespace sampan::cuda {
 namespace {
 
-/// A program in which a team of threads takes each row of logits.
-class RowProgram {
- public:
-  RowProgram(std::string_view function, const Layout& logits)
-      : classes_(logits.shape.back()), rows_(logits.count() / classes_) {
-    const Index vectors = ceil_divide(classes_ * size_of(logits.dtype), kVectorBytes);
-    // Long rows get larger blocks: few are then open at once, and a second pass finds them
-    // in the cache.
-    const Index threads = vectors > 4096 ? 512 : 256;
-    const bool fills_gpu = rows_ >= Index{16} * context().properties.multiprocessors;
-    const Index wanted = std::bit_ceil<std::uint64_t>(ceil_divide(vectors, fills_gpu ? 4 : 1));
-    const Index team = wanted > 128 ? threads : std::min<Index>(wanted, 32);
-    team_bits_ = std::countr_zero<std::uint64_t>(team);
-    blocks_ = ceil_divide(rows_ * team, threads);
-    program_ = Program("loss.cuh", text(function, '<', type_name(logits.dtype), '>'), threads, {},
-                       threads == 256 ? 3 : 1);
-  }
-
-  [[nodiscard]] LossRows rows(const Arguments& arguments, std::size_t logits) const {
-    return {arguments.operands[logits], arguments.input<Index>(logits + 1), rows_, classes_,
-            team_bits_};
-  }
-
-  template <class Parameters>
-  void launch(const Parameters& parameters) const {
-    program_.launch({blocks_}, parameters);
-  }
-
- private:
-  Index classes_;
-  Index rows_;
-  int team_bits_ = 0;
-  Index blocks_ = 0;
-  Program program_;
-};
-
 class CrossEntropy : public Kernel {
  public:
   explicit CrossEntropy(const Node& node)
-      : program_("cross_entropy", node.inputs[0].layout), ignored_(node.attributes[0]) {}
+      : program_("loss.cuh", "cross_entropy", node.inputs[0].layout,
+                 node.inputs[0].layout.rank() - 1),
+        ignored_(node.attributes[0]) {}
 
   void run(const Arguments& arguments) const override {
-    program_.launch(CrossEntropyParameters{.rows = program_.rows(arguments, 0),
-                                           .class_weights = arguments.input<std::byte>(2),
-                                           .ignored = ignored_,
-                                           .losses = arguments.output<std::byte>(0),
-                                           .weights = arguments.output<std::byte>(1),
-                                           .normalizers = arguments.output<std::byte>(2),
-                                           .fault = fault_slot(arguments)});
+    program_.launch(CrossEntropyParameters{
+        .rows = program_.rows(arguments.operands[0], arguments.input<Index>(1)),
+        .class_weights = arguments.input<std::byte>(2),
+        .ignored = ignored_,
+        .losses = arguments.output<std::byte>(0),
+        .weights = arguments.output<std::byte>(1),
+        .normalizers = arguments.output<std::byte>(2),
+        .fault = fault_slot(arguments)});
   }
 
  private:
@@ -68,16 +31,18 @@ class CrossEntropy : public Kernel {
 class CrossEntropyGradient : public Kernel {
  public:
   explicit CrossEntropyGradient(const Node& node)
-      : program_("cross_entropy_gradient", node.inputs[1].layout),
+      : program_("loss.cuh", "cross_entropy_gradient", node.inputs[1].layout,
+                 node.inputs[1].layout.rank() - 1),
         gradient_stride_(node.inputs[0].layout.is_broadcast() ? 0 : 1) {}
 
   void run(const Arguments& arguments) const override {
-    program_.launch(CrossEntropyGradientParameters{.rows = program_.rows(arguments, 1),
-                                                   .gradients = arguments.operands[0],
-                                                   .gradient_stride = gradient_stride_,
-                                                   .weights = arguments.operands[3],
-                                                   .normalizers = arguments.operands[4],
-                                                   .result = arguments.output<std::byte>(0)});
+    program_.launch(CrossEntropyGradientParameters{
+        .rows = program_.rows(arguments.operands[1], arguments.input<Index>(2)),
+        .gradients = arguments.operands[0],
+        .gradient_stride = gradient_stride_,
+        .weights = arguments.operands[3],
+        .normalizers = arguments.operands[4],
+        .result = arguments.output<std::byte>(0)});
   }
 
  private:

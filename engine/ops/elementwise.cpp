@@ -18,6 +18,9 @@ ResultLayouts infer(Tensors inputs, const Attributes& attributes) {
   if (Kind == ElementwiseKind::Choice && inputs[0].dtype() != DType::Bool) {
     fail<TypeError>("the condition must be bool");
   }
+  if (Kind == ElementwiseKind::Whole && is_floating(static_cast<DType>(attributes[0]))) {
+    fail<TypeError>("expected integers or bool but got ", static_cast<DType>(attributes[0]));
+  }
   Shape shape = inputs[0].shape();
   for (const Tensor& input : inputs.subspan(1)) shape = broadcast(shape, input.shape());
   const auto dtype =
@@ -54,6 +57,16 @@ struct Terms {
 
   Tensor g, a, b, c, y, none;
 };
+
+Tensor gamma_density(const Tensor& shape, const Tensor& x) {
+  return exp(where(equal(shape, 1), 0, (shape - 1) * log(x)) - x - lgamma(shape));
+}
+
+/// The quotient of a first-order Bessel function and its argument, with its limit at zero.
+Tensor half_at_zero(const Tensor& bessel, const Tensor& x) {
+  const Tensor is_zero = equal(x, 0);
+  return where(is_zero, 0.5, bessel / where(is_zero, 1, x));
+}
 
 template <ElementwiseKind Kind>
 ElementwiseOp define_row(std::string_view name, std::size_t arity, std::string_view value,

@@ -82,7 +82,8 @@ const Op& cross_entropy_op = define({
         },
 });
 
-/// Its attribute says whether the inputs are the loss (0), gradients (1) or weights (2).
+/// Its attribute says whether the inputs are the loss (0), gradients (1), weights (2) or the
+/// reciprocals of integer divisors (3).
 const Op& require_finite_op = define({
     .name = "require_finite",
     .shape_rule = [](Tensors inputs, const Attributes&) -> ResultLayouts {
@@ -91,6 +92,7 @@ const Op& require_finite_op = define({
     },
     .raise_fault =
         [](const std::vector<Layout>& inputs, const Attributes& attributes, std::int64_t is_nan) {
+          if (attributes[0] == 3) fail("an integer is divided by zero");
           fail<FloatingPointError>(
               attributes[0] != 0
                   ? (attributes[0] == 1 ? "a gradient is " : "an updated weight is ")
@@ -112,6 +114,8 @@ std::pair<Tensor, Tensor> cross_entropy(const Tensor& logits, const Tensor& labe
 }
 
 void require_finite(const Tensor& loss) { apply(require_finite_op, {loss}, {0}); }
+
+void require_nonzero(const Tensor& divisor) { apply(require_finite_op, {1 / divisor}, {3}); }
 
 void require_finite_gradients(Tensors gradients) { apply(require_finite_op, gradients, {1}); }
 

@@ -21,5 +21,7 @@ std::pair<Tensor, Tensor> cross_entropy(const Tensor& logits, const Tensor& labe
 void require_finite(const Tensor& loss);
 void require_finite_gradients(Tensors gradients);
 void require_finite_parameters(Tensors parameters);
+/// Raises if any of the integers is zero.
+void require_nonzero(const Tensor& divisor);
 
 }  // namespace sampan

@@ -14,6 +14,7 @@
 #include "engine/ops/pooling.h"
 #include "engine/ops/random.h"
 #include "engine/ops/reduce.h"
+#include "engine/ops/softmax.h"
 #include "engine/ops/view.h"
 #include "python/bindings/casters.h"
 
@@ -87,11 +88,13 @@ void bind_layers(py::module_& module) {
                               double momentum, double epsilon) {
     return batch_norm(x, {state[0], state[1], state[2], state[3]}, training, momentum, epsilon);
   });
+  module.def("softmax", softmax);
   module.def("dropout", dropout);
   module.def("cross_entropy",
              [](const Tensor& logits, const Tensor& labels, Optional weight, std::int64_t ignored) {
                return cross_entropy(logits, labels, weight.value_or(Tensor()), ignored);
              });
+  module.def("require_nonzero", require_nonzero);
   module.def("require_finite", require_finite);
   module.def("require_finite_gradients", [](const std::vector<Tensor>& parameters) {
     std::vector<Tensor> gradients;

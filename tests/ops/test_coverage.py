@@ -27,7 +27,7 @@ def test_rows_reach_every_op_of_the_engine():
 
 
 def test_planned_rows_reach_the_op_that_only_the_planner_makes():
-    row = next(row for row in ROWS if row.function is functional.gelu)
+    row = next(row for row in ROWS if row.function is functional.hardsigmoid)
     tensors = row.tensors(row.draw("small", "float32"), "float32")
     with sampan.step():
         results = row.call(tensors)

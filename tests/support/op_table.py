@@ -4,12 +4,14 @@ import op_table_conversion
 import op_table_elementwise
 import op_table_images
 import op_table_indexing
+import op_table_maths
 import op_table_movement
 import op_table_nn
 import op_table_reduce
 
 FAMILIES = (
     op_table_elementwise,
+    op_table_maths,
     op_table_movement,
     op_table_indexing,
     op_table_reduce,

@@ -120,7 +120,7 @@ REFUSALS = [
     Refusal(sampan.add, [2, 3], [4], says="add: y [4]"),
     Refusal(sampan.where, [2], [2], [2], says="where: must be bool", error=TypeError),
     Refusal(sampan.clip, [2], says="clip: above max", min=2, max=1),
-    Refusal(operator.and_, [2], [2], says="&: expected bool", error=TypeError),
+    Refusal(operator.and_, [2], [2], says="bitwise_and: expected integers", error=TypeError),
     Refusal(sampan.Tensor.add_, [3], [2, 3], says="add_: [2, 3]"),
     Refusal(sampan.Tensor.divide_, ([2], "int32"), [2], says="divide_: int32", error=TypeError),
     Refusal(lambda x: x[0].expand([2, 3]).zero_(), [2, 3], says="assign: repeats elements"),

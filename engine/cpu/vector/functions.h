@@ -9,11 +9,14 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include <math.h>  // NOLINT(modernize-deprecated-headers): it has the overloads for float.
+
 #include <array>
 #include <cmath>
 #include <limits>
 
 #include "engine/cpu/vector/pack.h"
+#include "engine/ops/scalar_functions.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sampan::cpu::HWY_NAMESPACE {
@@ -27,6 +30,44 @@ HWY_INLINE Pack<T> lane_by_lane(Pack<T> a, const Function& function) {
   return Pack<T>::load(values.data());
 }
 
+template <class T, class Function>
+HWY_INLINE Pack<T> lane_by_lane(Pack<T> a, Pack<T> b, const Function& function) {
+  std::array<T, Pack<T>::kLanes> others;
+  b.store(others.data());
+  const T* other = others.data();
+  return lane_by_lane(a, [&](T value) HWY_ATTR { return function(value, *other++); });
+}
+
+#define SAMPAN_BY_LANE(name, function)                                                     \
+  template <class T, class... Rest>                                                        \
+  HWY_INLINE Pack<T> name(Pack<T> a, Rest... rest) {                                       \
+    return lane_by_lane(a, Pack<T>(rest)...,                                               \
+                        [](auto... x) { return static_cast<T>(scalar::function(x...)); }); \
+  }
+SAMPAN_SCALAR_FUNCTIONS(SAMPAN_BY_LANE)
+// Below, these have faster forms for float32.
+SAMPAN_BY_LANE(exponential, exp)
+SAMPAN_BY_LANE(exponential_less_one, expm1)
+SAMPAN_BY_LANE(logarithm, log)
+SAMPAN_BY_LANE(logarithm_one_plus, log1p)
+SAMPAN_BY_LANE(hyperbolic_tangent, tanh)
+SAMPAN_BY_LANE(sine, sin)
+SAMPAN_BY_LANE(cosine, cos)
+SAMPAN_BY_LANE(error_function, erf)
+SAMPAN_BY_LANE(error_complement, erfc)
+#undef SAMPAN_BY_LANE
+
+#define SAMPAN_FROM_HIGHWAY(name, function)       \
+  template <class T>                              \
+  HWY_INLINE Pack<T> name(Pack<T> a, Pack<T> b) { \
+    return hn::function(a.lanes, b.lanes);        \
+  }
+SAMPAN_FROM_HIGHWAY(with_sign_of, CopySign)
+SAMPAN_FROM_HIGHWAY(bits_and, And)
+SAMPAN_FROM_HIGHWAY(bits_or, Or)
+SAMPAN_FROM_HIGHWAY(bits_xor, Xor)
+#undef SAMPAN_FROM_HIGHWAY
+
 template <class T>
 HWY_INLINE Pack<T> magnitude(Pack<T> a) {
   return hn::Abs(a.lanes);
@@ -38,6 +79,14 @@ HWY_INLINE Pack<T> round_down(Pack<T> a) {
 }
 
 HWY_INLINE Pack<std::int64_t> round_down(Pack<std::int64_t> a) { return a; }
+
+/// Halves go to the even neighbour.
+template <class T>
+HWY_INLINE Pack<T> round_nearest(Pack<T> a) {
+  return hn::Round(a.lanes);
+}
+
+HWY_INLINE Pack<std::int64_t> round_nearest(Pack<std::int64_t> a) { return a; }
 
 HWY_INLINE Pack<float> exponential(Pack<float> a) {
   const Pack<float> bounded = smaller(larger(a, Pack(-110.0F)), Pack(100.0F));
@@ -56,18 +105,55 @@ HWY_INLINE Pack<float> hyperbolic_tangent(Pack<float> a) {
   return select(is_nan(a), a, hn::Tanh(Pack<float>::Tag(), bounded.lanes));
 }
 
-#define SAMPAN_FROM_LIBM(name, function)                          \
-  template <class T>                                              \
-  HWY_INLINE Pack<T> name(Pack<T> a) {                            \
-    return lane_by_lane(a, [](T x) { return std::function(x); }); \
+HWY_INLINE Pack<float> exponential_less_one(Pack<float> a) {
+  const Pack<float> bounded = smaller(larger(a, Pack(-20.0F)), Pack(100.0F));
+  return select(is_nan(a), a, hn::Expm1(Pack<float>::Tag(), bounded.lanes));
+}
+
+/// The quotient undoes the rounding of the sum.
+HWY_INLINE Pack<float> logarithm_one_plus(Pack<float> a) {
+  const Pack<float> sum = a + 1;
+  return select(sum == 1, a, logarithm(sum) * select(sum == a, 1, a / (sum - 1)));
+}
+
+/// Highway reduces only moderate angles accurately, so libm gets the others.
+template <class Exact>
+HWY_INLINE Pack<float> periodic(Pack<float> a, Pack<float> fast, const Exact& exact) {
+  const Test<float> is_moderate = magnitude(a) < 30000;
+  if (hn::AllTrue(Pack<float>::Tag(), is_moderate.mask)) return fast;
+  return select(is_moderate, fast, lane_by_lane(a, exact));
+}
+
+HWY_INLINE Pack<float> sine(Pack<float> a) {
+  return periodic(a, hn::Sin(Pack<float>::Tag(), a.lanes), [](float x) { return std::sin(x); });
+}
+
+HWY_INLINE Pack<float> cosine(Pack<float> a) {
+  return periodic(a, hn::Cos(Pack<float>::Tag(), a.lanes), [](float x) { return std::cos(x); });
+}
+
+/// log(erfc(|a|)), from a least-squares fit on [0, 4]. Beyond that, erfc is below float32's step.
+HWY_INLINE Pack<float> log_error_complement(Pack<float> a) {
+  const Pack<float> size = magnitude(a);
+  const Pack<float> bounded = hn::Min(size.lanes, Pack(4.0F).lanes);
+  Pack<float> sum = -7.89776191e-07F;
+  HWY_UNROLL(9)
+  for (const float coefficient :
+       {1.59611534e-05F, -0.000138584247F, 0.00066059405F, -0.00167570073F, 0.000146203905F,
+        0.0191670076F, -0.102782092F, -0.63661897F, -1.12837918F}) {
+    sum = hn::MulAdd(sum.lanes, bounded.lanes, Pack(coefficient).lanes);
   }
-SAMPAN_FROM_LIBM(exponential, exp)
-SAMPAN_FROM_LIBM(logarithm, log)
-SAMPAN_FROM_LIBM(hyperbolic_tangent, tanh)
-SAMPAN_FROM_LIBM(sine, sin)
-SAMPAN_FROM_LIBM(cosine, cos)
-SAMPAN_FROM_LIBM(error_function, erf)
-#undef SAMPAN_FROM_LIBM
+  return sum * select(size > 4, size * size / 4, size);
+}
+
+HWY_INLINE Pack<float> error_function(Pack<float> a) {
+  return with_sign_of(exponential_less_one(log_error_complement(a)), a);
+}
+
+HWY_INLINE Pack<float> error_complement(Pack<float> a) {
+  const Pack<float> tail = exponential(log_error_complement(a));
+  return select(a < 0, Pack(2.0F) - tail, tail);
+}
 
 /// Wraps around on overflow. A negative exponent gives the power truncated to an integer.
 HWY_INLINE std::int64_t raise(std::int64_t base, std::int64_t exponent) {
@@ -83,18 +169,17 @@ HWY_INLINE std::int64_t raise(std::int64_t base, std::int64_t exponent) {
 
 template <class T>
 HWY_INLINE T raise(T base, T exponent) {
+  if (exponent == 3) return base * base * base;
   return exponent == 2 ? base * base : std::pow(base, exponent);
 }
 
 template <class T>
 HWY_INLINE Pack<T> power(Pack<T> a, Pack<T> b) {
-  // A square and its gradient are by far the most common.
+  // Squares, cubes and their gradients are by far the most common.
   if (hn::AllTrue(typename Pack<T>::Tag(), (b == 2).mask)) return a * a;
   if (hn::AllTrue(typename Pack<T>::Tag(), (b == 1).mask)) return a;
-  std::array<T, Pack<T>::kLanes> exponents;
-  b.store(exponents.data());
-  const T* exponent = exponents.data();
-  return lane_by_lane(a, [&](T base) HWY_ATTR { return raise(base, *exponent++); });
+  if (hn::AllTrue(typename Pack<T>::Tag(), (b == 3).mask)) return a * a * a;
+  return lane_by_lane(a, b, [](T base, T exponent) HWY_ATTR { return raise(base, exponent); });
 }
 
 }  // namespace sampan::cpu::HWY_NAMESPACE

@@ -27,18 +27,23 @@ void run_row(std::byte* result, const std::byte* a, const std::byte* b, const st
 
 template <ElementwiseKind Kind, int Arity, class Row>
 Loop loop_in(DType dtype) {
-  if constexpr (Kind != ElementwiseKind::Real) {
-    if (dtype == DType::Int64) return run_row<std::int64_t, Arity, Row>;
+  if constexpr (Kind == ElementwiseKind::Whole) {
+    return run_row<std::int64_t, Arity, Row>;
+  } else {
+    if constexpr (Kind != ElementwiseKind::Real) {
+      if (dtype == DType::Int64) return run_row<std::int64_t, Arity, Row>;
+    }
+    return dtype == DType::Float64 ? run_row<double, Arity, Row> : run_row<float, Arity, Row>;
   }
-  return dtype == DType::Float64 ? run_row<double, Arity, Row> : run_row<float, Arity, Row>;
 }
 
-#define SAMPAN_ELEMENTWISE(name, kind, arity, value, da, db, dc)                   \
-  struct name##_row {                                                              \
-    template <class P>                                                             \
-    static HWY_INLINE P compute(P a, [[maybe_unused]] P b, [[maybe_unused]] P c) { \
-      return value;                                                                \
-    }                                                                              \
+#define SAMPAN_ELEMENTWISE(name, kind, arity, value, da, db, dc)          \
+  struct name##_row {                                                     \
+    template <class Number>                                               \
+    static HWY_INLINE Number compute(Number a, [[maybe_unused]] Number b, \
+                                     [[maybe_unused]] Number c) {         \
+      return value;                                                       \
+    }                                                                     \
   };
 #include "engine/ops/elementwise.inc"
 

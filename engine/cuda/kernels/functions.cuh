@@ -3,6 +3,7 @@
 // What the expressions of engine/ops/elementwise.inc may use.
 
 #include "engine/cuda/kernels/common.cuh"
+#include "engine/ops/scalar_functions.h"
 
 namespace sampan::cuda {
 
@@ -40,13 +41,28 @@ struct Functions {
   static Number larger(Number a, Number b) { return a != a || a > b ? a : b; }
   static Number smaller(Number a, Number b) { return a != a || a < b ? a : b; }
 
-  static Number root(Number a) { return sqrt(a); }
-  static Number exponential(Number a) { return exp(a); }
-  static Number logarithm(Number a) { return log(a); }
-  static Number hyperbolic_tangent(Number a) { return tanh(a); }
-  static Number sine(Number a) { return sin(a); }
-  static Number cosine(Number a) { return cos(a); }
-  static Number error_function(Number a) { return erf(a); }
+#define SAMPAN_SCALAR(name, function)                                     \
+  template <class... Numbers>                                             \
+  static Number name(Numbers... operands) {                               \
+    return static_cast<T>(scalar::function(static_cast<T>(operands)...)); \
+  }
+  SAMPAN_SCALAR_FUNCTIONS(SAMPAN_SCALAR)
+  SAMPAN_SCALAR(root, sqrt)
+  SAMPAN_SCALAR(exponential, exp)
+  SAMPAN_SCALAR(exponential_less_one, expm1)
+  SAMPAN_SCALAR(logarithm, log)
+  SAMPAN_SCALAR(logarithm_one_plus, log1p)
+  SAMPAN_SCALAR(hyperbolic_tangent, tanh)
+  SAMPAN_SCALAR(sine, sin)
+  SAMPAN_SCALAR(cosine, cos)
+  SAMPAN_SCALAR(error_function, erf)
+  SAMPAN_SCALAR(error_complement, erfc)
+  SAMPAN_SCALAR(with_sign_of, copysign)
+#undef SAMPAN_SCALAR
+
+  static Index bits_and(Index a, Index b) { return a & b; }
+  static Index bits_or(Index a, Index b) { return a | b; }
+  static Index bits_xor(Index a, Index b) { return a ^ b; }
 
   static Number magnitude(Number a) {
     if constexpr (kIsFloat<T>) {
@@ -64,10 +80,19 @@ struct Functions {
     }
   }
 
+  static Number round_nearest(Number a) {
+    if constexpr (kIsFloat<T>) {
+      return rint(a);
+    } else {
+      return a;
+    }
+  }
+
   /// With integers, a negative exponent gives the power truncated to an integer.
   static Number power(Number base, Number exponent) {
     if constexpr (kIsFloat<T>) {
       if (exponent == 2) return base * base;
+      if (exponent == 3) return base * base * base;
       return exponent == 1 ? base : pow(base, exponent);
     } else {
       if (exponent < 0 && base != 1 && base != -1) return 0;

@@ -5,6 +5,14 @@
 
 namespace sampan::cuda {
 
+template <class T, int Width>
+T sum_exponentials(const Vector<T, Width>& values, T shift) {
+  T sum = exp(values[0] - shift);
+#pragma unroll
+  for (int lane = 1; lane < Width; ++lane) sum += exp(values[lane] - shift);
+  return sum;
+}
+
 /// A thread's place among those that share a row of logits.
 template <class T>
 struct RowTeam {
@@ -62,20 +70,29 @@ struct RowTeam {
     return reduce(value, [](Compute<T> a, Compute<T> b) { return a + b; });
   }
 
+  /// Finds the largest of `count` logits, and returns the sum of exp(logit - overall).
+  Compute<T> sum_from_largest(Index count, Compute<T>& overall) const {
+    using C = Compute<T>;
+    // One pass: the sum is rescaled as the largest logit grows. That starts finite, so that minus
+    // infinity adds zero. A NaN goes unseen by it, but reaches the sum.
+    C largest = kSame<C, float> ? C(-0x1.FFFFFEp127) : C(-0x1.FFFFFFFFFFFFFp1023);
+    C own = 0;
+    for_each(count, [&]<int Width>(const Vector<C, Width>& values, Index) {
+      const C earlier = largest;
+#pragma unroll
+      for (int lane = 0; lane < Width; ++lane) largest = fmax(largest, values[lane]);
+      own = fma(own, exp(earlier - largest), sum_exponentials(values, largest));
+    });
+    overall = reduce(largest, [](C a, C b) { return fmax(a, b); });
+    return sum(own * exp(largest - overall));
+  }
+
   int size;
   int lane;
   Index row;
   Index start;
   const T* logits;
 };
-
-template <class T, int Width>
-T sum_exponentials(const Vector<T, Width>& values, T shift) {
-  T sum = exp(values[0] - shift);
-#pragma unroll
-  for (int lane = 1; lane < Width; ++lane) sum += exp(values[lane] - shift);
-  return sum;
-}
 
 template <class T>
 void cross_entropy(const CrossEntropyParameters& parameters) {
@@ -94,19 +111,8 @@ void cross_entropy(const CrossEntropyParameters& parameters) {
     at_label = convert<C>(team.logits[label]);
   }
 
-  // One pass: the sum is rescaled as the largest logit grows. That starts finite, so that minus
-  // infinity adds zero. A NaN goes unseen by it, but reaches the sum.
-  C largest = kSame<C, float> ? C(-0x1.FFFFFEp127) : C(-0x1.FFFFFFFFFFFFFp1023);
-  C sum = 0;
-  team.for_each(weight == 0 ? 0 : rows.classes,
-                [&]<int Width>(const Vector<C, Width>& values, Index) {
-                  const C earlier = largest;
-#pragma unroll
-                  for (int lane = 0; lane < Width; ++lane) largest = fmax(largest, values[lane]);
-                  sum = fma(sum, exp(earlier - largest), sum_exponentials(values, largest));
-                });
-  const C overall = team.reduce(largest, [](C a, C b) { return fmax(a, b); });
-  const C excess = log(team.sum(sum * exp(largest - overall)));
+  C overall;
+  const C excess = log(team.sum_from_largest(weight == 0 ? 0 : rows.classes, overall));
 
   if (team.lane != 0 || team.row >= rows.count) return;
   static_cast<T*>(parameters.losses)[team.row] =

@@ -13,6 +13,18 @@ _BLACK = frozenset(("cross_entropy", "softmax", "log_softmax", "sum", "mean", "v
     "pow",
     "square",
     "rsqrt",
+    "expm1",
+    "log2",
+    "log10",
+    "log1p",
+    "tan",
+    "sinh",
+    "cosh",
+    "asin",
+    "acos",
+    "atanh",
+    "erfinv",
+    "softplus",
 }
 # With the elementwise ops, these follow their operands unless a custom list names them.
 _GREY = frozenset(("batch_norm", "max_pool2d", "avg_pool2d"))

@@ -19,13 +19,13 @@ def _copied(operand: Any) -> Any:
     return _engine.clone(operand) if isinstance(operand, _engine.TensorBase) else operand
 
 
-def _update(op: Callable[..., Tensor], x: Tensor, *operands: Any) -> Tensor:
+def _update(op: Callable[..., Tensor], x: Tensor, *operands: Any, **settings: Any) -> Tensor:
     # The op's gradient may need values that are about to be overwritten: x, or any view of it.
     tracked = _engine.gradients_enabled() and any(
         isinstance(operand, _engine.TensorBase) and _engine.requires_gradient(operand)
         for operand in (x, *operands)
     )
-    result = op(*map(_copied, (x, *operands))) if tracked else op(x, *operands)
+    result = op(*(map(_copied, (x, *operands)) if tracked else (x, *operands)), **settings)
     if result.dtype in FLOATS and x.dtype not in FLOATS:
         problem = f"a {result.dtype.name} result cannot be written into {x.dtype.name}"
         raise op_error(f"{op.__name__}_", problem, TypeError, x=x)
@@ -35,14 +35,21 @@ def _update(op: Callable[..., Tensor], x: Tensor, *operands: Any) -> Tensor:
     return x
 
 
-def add_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """Add y in place."""
-    return _update(math.add, x, y)
+def add_(x: Tensor, y: Operand, name: str | None = None, *, alpha: float = 1) -> Tensor:
+    """Add alpha * y in place."""
+    return _update(math.add, x, y, alpha=alpha)
 
 
-def subtract_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
-    """Subtract y in place."""
-    return _update(math.subtract, x, y)
+def subtract_(x: Tensor, y: Operand, name: str | None = None, *, alpha: float = 1) -> Tensor:
+    """Subtract alpha * y in place."""
+    return _update(math.subtract, x, y, alpha=alpha)
+
+
+def increment(x: Tensor, value: float = 1.0, name: str | None = None) -> Tensor:
+    """Add a number in place to a tensor with one element. For integers it is truncated."""
+    if x.size != 1:
+        raise op_error("increment", "x must have one element", x=x)
+    return add_(x, value if x.is_floating_point() else int(value))
 
 
 def multiply_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
@@ -50,9 +57,11 @@ def multiply_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
     return _update(math.multiply, x, y)
 
 
-def divide_(x: Tensor, y: Operand, name: str | None = None) -> Tensor:
+def divide_(
+    x: Tensor, y: Operand, name: str | None = None, *, rounding_mode: str | None = None
+) -> Tensor:
     """Divide by y in place."""
-    return _update(math.divide, x, y)
+    return _update(math.divide, x, y, rounding_mode=rounding_mode)
 
 
 def scale_(
@@ -60,10 +69,11 @@ def scale_(
     scale: Operand = 1.0,
     bias: float = 0.0,
     bias_after_scale: bool = True,
+    act: str | None = None,
     name: str | None = None,
 ) -> Tensor:
     """Apply `scale` in place."""
-    return _update(math.scale, x, scale, bias, bias_after_scale)
+    return _update(math.scale, x, scale, bias, bias_after_scale, act)
 
 
 def clip_(

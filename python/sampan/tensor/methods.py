@@ -4,12 +4,14 @@ from sampan.autograd import hooks
 from sampan.device import moving
 from sampan.framework import limits
 from sampan.tensor import (
+    bitwise,
     conversion,
     creation,
     diagonals,
     gathering,
     grids,
     inplace,
+    inplace_elementwise,
     joining,
     logic,
     manipulation,
@@ -17,8 +19,11 @@ from sampan.tensor import (
     rearranging,
     rebinding,
     reduction,
+    rounding,
     scattering,
     slicing,
+    special,
+    trigonometry,
 )
 
 
@@ -63,6 +68,75 @@ class Methods:
     set_value = inplace.set_value
     subtract_ = inplace.subtract_
     zero_ = inplace.zero_
+    increment = inplace.increment
+    abs_ = inplace_elementwise.abs_
+    acos_ = inplace_elementwise.acos_
+    acosh_ = inplace_elementwise.acosh_
+    asin_ = inplace_elementwise.asin_
+    asinh_ = inplace_elementwise.asinh_
+    atan_ = inplace_elementwise.atan_
+    atanh_ = inplace_elementwise.atanh_
+    bitwise_and_ = inplace_elementwise.bitwise_and_
+    bitwise_left_shift_ = inplace_elementwise.bitwise_left_shift_
+    bitwise_not_ = inplace_elementwise.bitwise_not_
+    bitwise_or_ = inplace_elementwise.bitwise_or_
+    bitwise_right_shift_ = inplace_elementwise.bitwise_right_shift_
+    bitwise_xor_ = inplace_elementwise.bitwise_xor_
+    ceil_ = inplace_elementwise.ceil_
+    copysign_ = inplace_elementwise.copysign_
+    cos_ = inplace_elementwise.cos_
+    cosh_ = inplace_elementwise.cosh_
+    digamma_ = inplace_elementwise.digamma_
+    equal_ = inplace_elementwise.equal_
+    erf_ = inplace_elementwise.erf_
+    erfinv_ = inplace_elementwise.erfinv_
+    exp_ = inplace_elementwise.exp_
+    expm1_ = inplace_elementwise.expm1_
+    floor_ = inplace_elementwise.floor_
+    floor_divide_ = inplace_elementwise.floor_divide_
+    frac_ = inplace_elementwise.frac_
+    gammainc_ = inplace_elementwise.gammainc_
+    gammaincc_ = inplace_elementwise.gammaincc_
+    gcd_ = inplace_elementwise.gcd_
+    greater_equal_ = inplace_elementwise.greater_equal_
+    greater_than_ = inplace_elementwise.greater_than_
+    hypot_ = inplace_elementwise.hypot_
+    i0_ = inplace_elementwise.i0_
+    lcm_ = inplace_elementwise.lcm_
+    ldexp_ = inplace_elementwise.ldexp_
+    lerp_ = inplace_elementwise.lerp_
+    less_equal_ = inplace_elementwise.less_equal_
+    less_than_ = inplace_elementwise.less_than_
+    lgamma_ = inplace_elementwise.lgamma_
+    log10_ = inplace_elementwise.log10_
+    log1p_ = inplace_elementwise.log1p_
+    log2_ = inplace_elementwise.log2_
+    log_ = inplace_elementwise.log_
+    logical_and_ = inplace_elementwise.logical_and_
+    logical_not_ = inplace_elementwise.logical_not_
+    logical_or_ = inplace_elementwise.logical_or_
+    logical_xor_ = inplace_elementwise.logical_xor_
+    logit_ = inplace_elementwise.logit_
+    multigammaln_ = inplace_elementwise.multigammaln_
+    nan_to_num_ = inplace_elementwise.nan_to_num_
+    neg_ = inplace_elementwise.neg_
+    not_equal_ = inplace_elementwise.not_equal_
+    polygamma_ = inplace_elementwise.polygamma_
+    pow_ = inplace_elementwise.pow_
+    reciprocal_ = inplace_elementwise.reciprocal_
+    remainder_ = inplace_elementwise.remainder_
+    round_ = inplace_elementwise.round_
+    rsqrt_ = inplace_elementwise.rsqrt_
+    sigmoid_ = inplace_elementwise.sigmoid_
+    sin_ = inplace_elementwise.sin_
+    sinc_ = inplace_elementwise.sinc_
+    sinh_ = inplace_elementwise.sinh_
+    sqrt_ = inplace_elementwise.sqrt_
+    square_ = inplace_elementwise.square_
+    tan_ = inplace_elementwise.tan_
+    tanh_ = inplace_elementwise.tanh_
+    trunc_ = inplace_elementwise.trunc_
+    where_ = inplace_elementwise.where_
 
     # Logic
     equal = logic.equal
@@ -77,6 +151,20 @@ class Methods:
     logical_or = logic.logical_or
     not_equal = logic.not_equal
     where = logic.where
+    allclose = logic.allclose
+    equal_all = logic.equal_all
+    isclose = logic.isclose
+    isinf = logic.isinf
+    isneginf = logic.isneginf
+    isposinf = logic.isposinf
+    isreal = logic.isreal
+    logical_xor = logic.logical_xor
+    bitwise_and = bitwise.bitwise_and
+    bitwise_left_shift = bitwise.bitwise_left_shift
+    bitwise_not = bitwise.bitwise_not
+    bitwise_or = bitwise.bitwise_or
+    bitwise_right_shift = bitwise.bitwise_right_shift
+    bitwise_xor = bitwise.bitwise_xor
 
     # Shapes and indexing
     broadcast_to = manipulation.broadcast_to
@@ -205,6 +293,63 @@ class Methods:
     square = math.square
     subtract = math.subtract
     tanh = math.tanh
+    add_n = math.add_n
+    angle = math.angle
+    fmax = math.fmax
+    fmin = math.fmin
+    heaviside = math.heaviside
+    imag = math.imag
+    nan_to_num = math.nan_to_num
+    positive = math.positive
+    real = math.real
+    reciprocal = math.reciprocal
+    softmax = math.softmax
+    ceil = rounding.ceil
+    copysign = rounding.copysign
+    floor_divide = rounding.floor_divide
+    frac = rounding.frac
+    frexp = rounding.frexp
+    gcd = rounding.gcd
+    lcm = rounding.lcm
+    ldexp = rounding.ldexp
+    nextafter = rounding.nextafter
+    remainder = rounding.remainder
+    round = rounding.round
+    signbit = rounding.signbit
+    trunc = rounding.trunc
+    acos = trigonometry.acos
+    acosh = trigonometry.acosh
+    asin = trigonometry.asin
+    asinh = trigonometry.asinh
+    atan = trigonometry.atan
+    atan2 = trigonometry.atan2
+    atanh = trigonometry.atanh
+    cosh = trigonometry.cosh
+    deg2rad = trigonometry.deg2rad
+    hypot = trigonometry.hypot
+    rad2deg = trigonometry.rad2deg
+    sinc = trigonometry.sinc
+    sinh = trigonometry.sinh
+    stanh = trigonometry.stanh
+    tan = trigonometry.tan
+    digamma = special.digamma
+    erfinv = special.erfinv
+    expm1 = special.expm1
+    gammainc = special.gammainc
+    gammaincc = special.gammaincc
+    i0 = special.i0
+    i0e = special.i0e
+    i1 = special.i1
+    i1e = special.i1e
+    lgamma = special.lgamma
+    log10 = special.log10
+    log1p = special.log1p
+    log2 = special.log2
+    logaddexp = special.logaddexp
+    logit = special.logit
+    multigammaln = special.multigammaln
+    polygamma = special.polygamma
+    sigmoid = special.sigmoid
 
     # Reductions
     all = reduction.all

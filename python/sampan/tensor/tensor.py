@@ -13,7 +13,7 @@ from sampan import _engine
 from sampan.device.places import Place, beside, place_of
 from sampan.framework.dtype import BY_INDEX, DType, DTypeLike, as_dtype
 from sampan.framework.limits import bits_of
-from sampan.tensor import creation, indexing, printing
+from sampan.tensor import bitwise, creation, indexing, math, printing, rounding
 from sampan.tensor.arguments import Operand, op_error
 from sampan.tensor.methods import Methods
 from sampan.utils import dlpack
@@ -337,24 +337,56 @@ class Tensor(_engine.TensorBase, Methods):
     def __abs__(self) -> Tensor:
         return _engine.abs(self)
 
-    def __and__(self, other: Tensor) -> Tensor:
-        return _engine.logical_and(_mask("&", self), _mask("&", other))
+    def __pos__(self) -> Tensor:
+        return math.positive(self)
 
-    def __or__(self, other: Tensor) -> Tensor:
-        return _engine.logical_or(_mask("|", self), _mask("|", other))
+    def __floordiv__(self, other: Operand) -> Tensor:
+        return rounding.floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Operand) -> Tensor:
+        return rounding.floor_divide(other, self)
+
+    def __mod__(self, other: Operand) -> Tensor:
+        return rounding.remainder(self, other)
+
+    def __rmod__(self, other: Operand) -> Tensor:
+        return rounding.remainder(other, self)
+
+    def __and__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_and(self, other)
+
+    def __rand__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_and(other, self)
+
+    def __or__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_or(self, other)
+
+    def __ror__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_or(other, self)
+
+    def __xor__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_xor(self, other)
+
+    def __rxor__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_xor(other, self)
+
+    def __lshift__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_left_shift(self, other)
+
+    def __rlshift__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_left_shift(other, self)
+
+    def __rshift__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_right_shift(self, other)
+
+    def __rrshift__(self, other: Operand) -> Tensor:
+        return _engine.bitwise_right_shift(other, self)
 
     def __invert__(self) -> Tensor:
-        return _engine.logical_not(_mask("~", self))
+        return bitwise.bitwise_not(self)
 
 
 _COMPARABLE = (Tensor, int, float, np.ndarray, np.generic, list, tuple)
-
-
-def _mask(operator: str, value: Any) -> Tensor:
-    tensor = creation.as_tensor(value)
-    if tensor.dtype is not DType.bool:
-        raise op_error(operator, f"expected bool but got {tensor.dtype.name}", TypeError, x=tensor)
-    return tensor
 
 
 def _rebuild(kind: type[Tensor], values: Any, dtype: DType, stop_gradient: bool) -> Tensor:

@@ -20,6 +20,7 @@
 #include "engine/ops/random.h"
 #include "engine/ops/resampling.h"
 #include "engine/ops/transposed_convolution.h"
+#include "engine/ops/softmax.h"
 #include "engine/ops/view.h"
 #include "engine/runtime/step.h"
 #include "tests/engine/support.h"
@@ -60,17 +61,34 @@ void add_elementwise(Cases& cases) {
       return (*op)(std::span<const Value>(operands));
     };
     const std::vector<Shape> shapes{{29, 37}, {37}, {29, 1}};
-    const bool is_positive = name == "pow" || name == "log" || name.ends_with("sqrt");
-    cases.push_back(
-        {name, shapes, [=](Inputs x) { return call({x[0], x[1], x[2]}); }, is_positive});
+    const bool is_positive = name.starts_with("pow") || name.starts_with("log") ||
+                             name.ends_with("sqrt") || name.find("gamma") != std::string::npos;
+    // Operands lie between -1 and 1, and as integers they are odd and up to 7.
+    const bool needs_fraction =
+        name == "asin" || name == "acos" || name == "atanh" || name == "erfinv";
+    const auto within_domain = [=](const Tensor& x, const Tensor& y, const Tensor& z) {
+      if (name == "polygamma") return call({x, 2});
+      return call({name == "acosh" ? abs(x) + 2 : x, y, z});
+    };
+    if (op->kind != ElementwiseKind::Whole) {
+      cases.push_back(
+          {name, shapes, [=](Inputs x) { return within_domain(x[0], x[1], x[2]); }, is_positive});
+    }
+    if (needs_fraction) continue;
     cases.push_back({name + " of integers", shapes,
                      [=](Inputs x) {
                        const auto whole = [](const Tensor& y) {
                          return cast(floor(y * 4) * 2 + 1, DType::Int32);
                        };
-                       return call({whole(x[0]), whole(x[1]), whole(x[2])});
+                       return within_domain(whole(x[0]), whole(x[1]), whole(x[2]));
                      },
                      is_positive});
+  }
+  for (const std::int64_t axis : {0, 1}) {
+    for (const bool is_logarithm : {false, true}) {
+      cases.push_back(
+          {"softmax", {{29, 37}}, [=](Inputs x) { return softmax(x[0] * 9, axis, is_logarithm); }});
+    }
   }
 }
 
