@@ -11,7 +11,7 @@ target_include_directories(sampan_engine SYSTEM PUBLIC ${cuda_includes})
 target_link_libraries(sampan_engine PUBLIC ${CMAKE_DL_LIBS})
 
 file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" engine/cuda/kernels/*
-     engine/ops/scalar_functions.h)
+     engine/ops/scalar_functions.h engine/ops/update_rule.* engine/ops/lattice.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
 set(kernel_table "")
 foreach(name IN LISTS kernel_files)

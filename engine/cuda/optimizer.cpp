@@ -9,23 +9,21 @@
 namespace sampan::cuda {
 namespace {
 
-static_assert(sizeof(UpdateCommon::Hyperparameters) == sizeof(Hyperparameters) &&
-              sizeof(UpdateCommon::GradientLimits) == sizeof(GradientLimits));
-
 class UpdateParameters : public Kernel {
  public:
   explicit UpdateParameters(const Node& node)
       : rule_(static_cast<UpdateRule>(node.attributes[0])),
-        moments_(std::min<std::size_t>(state_count(rule_), 2)),
         has_norms_(node.attributes[1] != 0),
         is_scaled_(node.attributes[2] != 0),
         groups_{group_of(node, DType::Float32), group_of(node, DType::Float64)} {}
 
   void run(const Arguments& arguments) const override {
     for (const Group& group : groups_) {
-      group.program.launch(
-          [&](std::size_t first, std::size_t end) { return common(arguments, end - first); },
-          [&](std::size_t member) { return entry(arguments, group.members[member]); });
+      for (const auto* program : {&group.measure, &group.update}) {
+        program->launch(
+            [&](std::size_t first, std::size_t end) { return common(arguments, end - first); },
+            [&](std::size_t member) { return entry(arguments, group.members[member]); });
+      }
     }
   }
 
@@ -36,14 +34,18 @@ class UpdateParameters : public Kernel {
     std::size_t output;
     std::size_t norm;
     Index count;
+    Index window;
+    std::int64_t squares;
   };
   /// The parameters of one type.
   struct Group {
     std::vector<Member> members;
-    TableProgram<UpdateCommon, UpdateEntry> program;
+    /// Empty unless the rule is layerwise.
+    TableProgram<UpdateCommon, UpdateEntry> measure;
+    TableProgram<UpdateCommon, UpdateEntry> update;
   };
 
-  [[nodiscard]] Group group_of(const Node& node, DType dtype) const {
+  [[nodiscard]] Group group_of(const Node& node, DType dtype) {
     const std::size_t outputs_each = 1 + state_count(rule_);
     const std::size_t parameters = node.outputs.size() / outputs_each;
     std::vector<Member> members;
@@ -51,39 +53,48 @@ class UpdateParameters : public Kernel {
     for (std::size_t i = 0; i < parameters; ++i) {
       const Layout& layout = node.outputs[i * outputs_each].layout;
       if (layout.dtype != dtype) continue;
-      members.push_back({.gradient = 2 + i * (1 + outputs_each),
-                         .output = i * outputs_each,
-                         .norm = 2 + parameters * (1 + outputs_each) + i,
-                         .count = layout.count()});
       blocks.push_back(
           std::max<Index>(ceil_divide(layout.bytes(), UpdateCommon::kBytesPerBlock), 1));
+      members.push_back(
+          {.gradient = 2 + i * (1 + outputs_each),
+           .output = i * outputs_each,
+           .norm = 2 + parameters * (1 + outputs_each) + i,
+           .count = layout.count(),
+           .window =
+               rule_ == UpdateRule::Asgd ? node.outputs[i * outputs_each + 2].layout.shape[0] : 1,
+           .squares =
+               is_layerwise(rule_) ? reserve_scratch(bytes_of<double>(2 + 2 * blocks.back())) : 0});
     }
+    const std::string instance = text('<', type_name(dtype), ", ", static_cast<int>(rule_), '>');
     return {std::move(members),
-            {"optimizer.cuh", text("update_parameters<", type_name(dtype), ", ", moments_, '>'),
-             std::move(blocks)}};
+            {"optimizer.cuh", "measure_parameters" + instance,
+             is_layerwise(rule_) ? blocks : std::vector<Index>()},
+            {"optimizer.cuh", "update_parameters" + instance, blocks}};
   }
 
   [[nodiscard]] UpdateCommon common(const Arguments& arguments, std::size_t entries) const {
-    return {.hyperparameters = arguments.input<UpdateCommon::Hyperparameters>(0),
-            .limits = arguments.input<UpdateCommon::GradientLimits>(1),
+    const bool has_counters = counts_steps(rule_) || is_layerwise(rule_);
+    return {.numbers = {arguments.input<double>(0), arguments.input<double>(1)},
             .unscale = is_scaled_ ? arguments.input<double>(arguments.input_count - 1) : nullptr,
             .fault = fault_slot(arguments),
-            .counters = rule_ == UpdateRule::Adam ? borrow_counters(entries) : nullptr,
-            .looks_ahead = rule_ == UpdateRule::Nesterov};
+            .counters = has_counters ? borrow_counters(entries) : nullptr};
   }
 
   [[nodiscard]] UpdateEntry entry(const Arguments& arguments, const Member& member) const {
     UpdateEntry entry{.arrays = {arguments.operands[member.gradient]}, .count = member.count};
-    for (std::size_t slot = 0; slot <= moments_; ++slot) {
-      entry.arrays[1 + slot] = arguments.output<std::byte>(member.output + slot);
+    std::size_t output = member.output;
+    for (int slot = 0; slot <= array_count(rule_); ++slot) {
+      entry.arrays[1 + slot] = arguments.output<std::byte>(output++);
     }
-    if (rule_ == UpdateRule::Adam) entry.step = arguments.output<Index>(member.output + 3);
+    if (counts_steps(rule_)) entry.step = arguments.output<Index>(output++);
+    if (rule_ == UpdateRule::NAdam) entry.momentum_product = arguments.output<double>(output);
+    if (rule_ == UpdateRule::Asgd) entry.window = member.window;
+    if (is_layerwise(rule_)) entry.squares = scratch_at<double>(arguments, member.squares);
     if (has_norms_) entry.norm = arguments.input<double>(member.norm);
     return entry;
   }
 
   UpdateRule rule_;
-  std::size_t moments_;
   bool has_norms_;
   bool is_scaled_;
   std::array<Group, 2> groups_;

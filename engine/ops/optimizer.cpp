@@ -1,5 +1,7 @@
 #include "engine/ops/optimizer.h"
 
+#include <bit>
+
 #include "engine/ops/apply.h"
 #include "engine/ops/copy.h"
 
@@ -16,15 +18,25 @@ const Op& joint_norm_op = define({
     },
 });
 
-Layout state_layout(UpdateRule rule, const Tensor& parameter, std::size_t slot) {
-  const bool is_step_count = rule == UpdateRule::Adam && slot == 2;
-  return is_step_count ? Layout::contiguous(DType::Int64, {}) : parameter.layout();
+Layout state_layout(UpdateRule rule, const Tensor& parameter, int slot, Dim window) {
+  if (slot >= array_count(rule)) {
+    return Layout::contiguous(slot == array_count(rule) ? DType::Int64 : DType::Float64, {});
+  }
+  if (rule != UpdateRule::Asgd || slot == 0) return parameter.layout();
+  if (window < 1) fail("ASGD keeps at least one gradient");
+  Shape shape{window};
+  Axes order{0};
+  for (const Dim size : parameter.shape()) shape.push_back(size);
+  for (const auto axis : parameter.layout().order()) order.push_back(axis + 1);
+  return Layout::dense(parameter.dtype(), shape, order);
 }
 
-template <class Numbers>
-Tensor as_scalars(const Numbers& numbers) {
-  constexpr Dim kCount = sizeof(Numbers) / sizeof(double);
-  return Tensor::scalars(DType::Float64, {kCount}, &numbers);
+std::vector<Tensor> as_scalars(const UpdateNumbers& numbers) {
+  constexpr Dim kFirst = UpdateNumbers::kFirstBytes / sizeof(double);
+  constexpr Dim kCount = sizeof(numbers) / sizeof(double);
+  const auto values = std::bit_cast<std::array<double, kCount>>(numbers);
+  return {Tensor::scalars(DType::Float64, {kFirst}, values.data()),
+          Tensor::scalars(DType::Float64, {kCount - kFirst}, &values[kFirst])};
 }
 
 bool matches(const Tensor& tensor, const Layout& layout) {
@@ -44,8 +56,10 @@ void check(UpdateRule rule, const Update& update) {
   if (!parameter.layout().is_dense()) fail("the parameter is a view with gaps; train a clone");
   if (!matches(update.gradient, parameter.layout())) fail("the gradient does not fit");
   if (update.state.size() != state_count(rule)) fail("the state is another optimizer's");
-  for (std::size_t slot = 0; slot < update.state.size(); ++slot) {
-    if (!matches(update.state[slot], state_layout(rule, parameter, slot))) {
+  const bool has_window = rule == UpdateRule::Asgd && update.state[1].rank() > 0;
+  const Dim window = has_window ? update.state[1].size(0) : 1;
+  for (int slot = 0; slot < std::ssize(update.state); ++slot) {
+    if (!matches(update.state[slot], state_layout(rule, parameter, slot, window))) {
       fail("the state, ", update.state[slot].layout(), ", does not fit the parameter, now ",
            parameter.layout(), "; make a new optimizer");
     }
@@ -54,13 +68,14 @@ void check(UpdateRule rule, const Update& update) {
 
 }  // namespace
 
-std::vector<Tensor> initial_state(UpdateRule rule, const Tensor& parameter) {
+std::vector<Tensor> initial_state(UpdateRule rule, const Tensor& parameter, Dim window) {
   const OnDevice beside(parameter.device());
   std::vector<Tensor> state;
   state.reserve(state_count(rule));
-  for (std::size_t slot = 0; slot < state_count(rule); ++slot) {
-    state.push_back(zeros_like(state_layout(rule, parameter, slot)));
+  for (int slot = 0; std::cmp_less(slot, state_count(rule)); ++slot) {
+    state.push_back(zeros_like(state_layout(rule, parameter, slot, window)));
   }
+  if (rule == UpdateRule::NAdam) assign(state.back(), 1);
   return state;
 }
 
@@ -76,7 +91,7 @@ void update_parameters(UpdateRule rule, const Hyperparameters& hyperparameters,
                        const std::vector<Update>& updates, const GradientLimits& limits,
                        const Tensor& unscale) {
   if (updates.empty()) return;
-  std::vector<Tensor> inputs{as_scalars(hyperparameters), as_scalars(limits)};
+  std::vector<Tensor> inputs = as_scalars({hyperparameters, limits});
   std::vector<Tensor> outputs;
   for (const Update& update : updates) {
     as_op(update_op.name, {"parameter", "gradient"}, std::array{update.parameter, update.gradient},

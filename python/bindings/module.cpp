@@ -21,6 +21,8 @@ void translate(std::exception_ptr thrown) {
 
 }  // namespace
 
+void bind_losses(py::module_& module);
+
 PYBIND11_MODULE(_engine, module) {
   py::register_local_exception_translator(translate);
   bind_tensor(module);
@@ -30,6 +32,7 @@ PYBIND11_MODULE(_engine, module) {
   bind_ops(module);
   bind_indexing(module);
   bind_image_ops(module);
+  bind_losses(module);
   bind_auto_cast(module);
   bind_runtime(module);
   bind_profile(module);

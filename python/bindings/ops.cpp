@@ -112,7 +112,9 @@ void bind_layers(py::module_& module) {
 }
 
 UpdateRule rule_named(std::string_view name) {
-  constexpr std::array<std::string_view, 4> kNames{"sgd", "momentum", "nesterov", "adam"};
+  constexpr std::array<std::string_view, kUpdateRules> kNames{
+      "sgd",  "momentum", "nesterov", "adam",     "amsgrad", "adamax",          "nadam", "radam",
+      "lamb", "lars",     "adagrad",  "adadelta", "rmsprop", "centred_rmsprop", "asgd",  "rprop"};
   const auto* found = std::ranges::find(kNames, name);
   if (found == kNames.end()) fail("there is no update rule named ", name);
   return static_cast<UpdateRule>(found - kNames.begin());
@@ -120,7 +122,9 @@ UpdateRule rule_named(std::string_view name) {
 
 void bind_optimizer(py::module_& module) {
   py::class_<Hyperparameters>(module, "Hyperparameters")
-      .def(py::init<double, double, double, double, double, double, double, double>());
+      .def(py::init<double, double, double, double, double, double, double, double>())
+      .def(py::init<double, double, double, double, double, double, double, double, double,
+                    double>());
   py::class_<GradientLimits>(module, "GradientLimits").def(py::init<double, double, double>());
   module.def("gradient_norm", [](const std::vector<Tensor>& parameters) {
     std::vector<Tensor> gradients;
@@ -131,8 +135,8 @@ void bind_optimizer(py::module_& module) {
     }
     return joint_norm(gradients);
   });
-  module.def("initial_state", [](std::string_view rule, const Tensor& parameter) {
-    return initial_state(rule_named(rule), parameter);
+  module.def("initial_state", [](std::string_view rule, const Tensor& parameter, Dim window) {
+    return initial_state(rule_named(rule), parameter, window);
   });
   // Each entry is a parameter and its state. Those without a gradient are left alone. `norms` is
   // empty, or has one for each entry.

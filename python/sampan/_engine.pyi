@@ -114,6 +114,8 @@ class Hyperparameters:
         beta2: float,
         epsilon: float,
         l1_decay: float,
+        own: float = ...,
+        longest_step: float = ...,
         /,
     ) -> None: ...
 
@@ -219,7 +221,20 @@ def require_finite(loss: Tensor, /) -> None: ...
 def require_finite_parameters(parameters: Sequence[Tensor], /) -> None: ...
 def require_finite_gradients(parameters: Sequence[Tensor], /) -> None: ...
 def gradient_norm(parameters: Sequence[Tensor], /) -> Tensor: ...
-def initial_state(rule: str, parameter: Tensor, /) -> list[Tensor]: ...
+def check_labels(
+    labels: Tensor, lowest: int, highest: int, excluded: int, ignored: int, /
+) -> Tensor: ...
+def alignment_loss(
+    is_ctc: bool,
+    scores: Tensor,
+    labels: Tensor,
+    frames: Tensor,
+    lengths: Tensor,
+    factors: Tensor,
+    blank: int,
+    /,
+) -> Tensor: ...
+def initial_state(rule: str, parameter: Tensor, window: int, /) -> list[Tensor]: ...
 def update_parameters(
     rule: str,
     hyperparameters: Hyperparameters,

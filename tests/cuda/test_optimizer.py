@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sampan
+from optimizers import RULES, build
 from sampan import _engine, nn
 from sampan.optimizer import SGD, Adam, AdamW, Momentum
 from sampan.regularizer import L1Decay
@@ -40,8 +41,8 @@ def trained(device, name, sizes, types, scope=contextlib.nullcontext):
     sampan.set_device(device)
     generator = np.random.default_rng(0)
     weights = parameters(sizes, types)
-    optimizer = OPTIMIZERS[name](weights)
-    for _ in range(4):
+    optimizer = build(name, weights) if name in RULES else OPTIMIZERS[name](weights)
+    for _ in range(7 if name == "radam" else 4):
         give_gradients(weights, generator)
         with scope():
             optimizer.step()
@@ -59,6 +60,12 @@ def test_updates_agree_with_the_cpu(gpu, name):
     check_against_cpu(name, SIZES, ["float32"])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RULES)
+def test_the_other_rules_agree_with_the_cpu(gpu, name):
+    check_against_cpu(name, SIZES if name == "lamb" else SIZES[:6], ["float32"])
+
+
 def test_one_planned_update_takes_both_types(gpu):
     check_against_cpu("adamw", SIZES[:6], ["float32", "float64", "float32"], sampan.step)
 
@@ -70,7 +77,7 @@ def test_updates_at_real_sizes(real_gpu, name):
 
 def test_a_fault_or_an_overflow_leaves_weights_and_state_alone(gpu):
     weights = parameters(SIZES[:4], ["float32"])
-    states = [_engine.initial_state("adam", weight) for weight in weights]
+    states = [_engine.initial_state("adam", weight, 1) for weight in weights]
     give_gradients(weights, np.random.default_rng(0))
 
     def update(loss, unscale):

@@ -51,7 +51,8 @@ def build(kind):
     layers = nn.Conv2D(1, 2, 3, bias_attr=False), nn.BatchNorm2D(2), nn.Flatten()
     network = nn.Sequential(*layers, nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8))
     schedule = lr.LinearWarmup(lr.StepDecay(0.05, 1, 0.5), 2, 0.01, 0.05)
-    optimizer = getattr(paddle.optimizer, kind)(schedule, parameters=network.parameters())
+    rate, settings = 0.01 if kind == "Rprop" else schedule, {"batch_num": 2} if kind == "ASGD" else {}
+    optimizer = getattr(paddle.optimizer, kind)(rate, parameters=network.parameters(), **settings)
     model = paddle.Model(network)
     model.prepare(optimizer, nn.CrossEntropyLoss())
     return model, optimizer, schedule
@@ -62,7 +63,8 @@ def train(model, optimizer, schedule, steps=2):
         schedule.step()
     return np.concatenate([p.numpy().ravel() for p in model.parameters() if not p.stop_gradient])
 
-for kind in "Adam", "AdamW", "Momentum":
+others = "Adagrad", "Adadelta", "Adamax", "RMSProp", "Lamb", "NAdam", "RAdam", "ASGD", "Rprop"
+for kind in "Adam", "AdamW", "Momentum", *others:
     for _ in range(earlier_networks):
         build(kind)
     for way in "load", "set_state_dict":
@@ -98,7 +100,7 @@ def test_each_continues_the_others_training(
 
     expected = run(writer, writes=True, earlier_networks=0)
     found = run(reader, writes=False, earlier_networks=earlier_networks)
-    assert len(found) == 6
+    assert len(found) == 24
     for key, weights in expected.items():
         np.testing.assert_allclose(found[key], weights, atol=2e-6, err_msg=key)
 

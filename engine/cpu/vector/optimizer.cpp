@@ -95,19 +95,32 @@ class JointNorm : public Kernel {
   std::int64_t sums_ = 0;
 };
 
+using std::memcpy, std::pow, std::sqrt;
+#undef SAMPAN_UPDATE_INLINE
+#define SAMPAN_UPDATE_INLINE HWY_INLINE
+#include "engine/ops/update_rule.inc"
+
 /// Treats all the parameters as one long array, so that threads share small and large ones evenly.
 class UpdateParameters : public Kernel {
  public:
   explicit UpdateParameters(const Node& node) : rule_(static_cast<UpdateRule>(node.attributes[0])) {
+    const auto rules = std::make_integer_sequence<int, kUpdateRules>();
     for (std::size_t i = 0; i < node.outputs.size(); i += 1 + state_count(rule_)) {
       const Layout& layout = node.outputs[i].layout;
-      parameters_.push_back({.gradient = 2 + i + parameters_.size(),
-                             .output = i,
-                             .start = total_,
-                             .count = layout.count(),
-                             .is_double = layout.dtype == DType::Float64});
+      parameters_.push_back(
+          {.gradient = 2 + i + parameters_.size(),
+           .output = i,
+           .start = total_,
+           .count = layout.count(),
+           .passes = layout.dtype == DType::Float64 ? passes<double>(rules) : passes<float>(rules),
+           .window = rule_ == UpdateRule::Asgd ? node.outputs[i + 2].layout.shape[0] : 1,
+           .first_block = std::ssize(blocks_)});
       total_ += layout.count();
+      for (Dim first = 0; is_layerwise(rule_) && first < layout.count(); first += kBlock) {
+        blocks_.emplace_back(parameters_.size() - 1, first);
+      }
     }
+    squares_ = reserve_scratch(bytes_of<Squares>(std::ssize(blocks_)));
     std::size_t end = node.inputs.size();
     if (node.attributes[2] != 0) unscale_ = --end;
     if (node.attributes[1] == 0) return;
@@ -117,119 +130,169 @@ class UpdateParameters : public Kernel {
 
   void run(const Arguments& arguments) const override {
     if (arguments.fault->raised != 0 || unscale_of(arguments) == 0) return;
-    Hyperparameters hyper;
-    std::memcpy(static_cast<void*>(&hyper), arguments.input<double>(0), sizeof(hyper));
-    if (rule_ == UpdateRule::Adam) {
-      for (const Parameter& parameter : parameters_) ++step_of(arguments, parameter);
-    }
+    const UpdateNumbers numbers = joined(arguments.input<double>(0), arguments.input<double>(1));
+    if (counts_steps(rule_)) count_step(arguments, numbers.hyper);
+    auto* squares = scratch_at<Squares>(arguments, squares_);
+    parallel_for(std::ssize(blocks_), 4 * total_ / std::max<Dim>(std::ssize(blocks_), 1),
+                 [&](Dim begin, Dim end, int) HWY_ATTR {
+                   for (Dim i = begin; i < end; ++i) {
+                     const Parameter& parameter = parameters_[blocks_[i].first];
+                     const Dim first = blocks_[i].second;
+                     squares[i] =
+                         parameter.passes.measure(piece(arguments, numbers, parameter, first,
+                                                        std::min(kBlock, parameter.count - first)));
+                   }
+                 });
     parallel_for(total_, 4, [&](Dim begin, Dim end, int) HWY_ATTR {
       for (const Parameter& parameter : parameters_) {
         const Dim first = std::max<Dim>(begin - parameter.start, 0);
         const Dim count = std::min(end - parameter.start, parameter.count) - first;
         if (count <= 0) continue;
-        if (parameter.is_double) {
-          update<double>(arguments, hyper, parameter, first, count);
-        } else {
-          update<float>(arguments, hyper, parameter, first, count);
+        Piece own = piece(arguments, numbers, parameter, first, count);
+        for (Dim i = 0; !blocks_.empty() && i * kBlock < parameter.count; ++i) {
+          own.now.weight_squares += squares[parameter.first_block + i][0];
+          own.now.measured_squares += squares[parameter.first_block + i][1];
         }
+        parameter.passes.update(own);
       }
     });
   }
 
  private:
+  /// A layerwise rule's sums are of blocks that do not depend on the number of threads.
+  static constexpr Dim kBlock = 2048;
+  using Squares = std::array<double, 2>;
+
+  /// Some elements of one parameter.
+  struct Piece {
+    const UpdateNumbers& numbers;
+    UpdateSituation now;
+    const std::byte* gradient;
+    /// The parameter, then its state.
+    std::byte* const* arrays;
+    Dim first;
+    Dim count;
+    Dim whole;
+  };
+
+  struct Passes {
+    Squares (*measure)(const Piece&);
+    void (*update)(const Piece&);
+  };
+
   struct Parameter {
     std::size_t gradient;
     std::size_t output;
     Dim start;
     Dim count;
-    bool is_double;
+    Passes passes;
+    Dim window;
+    Dim first_block;
     /// The input that holds the norm to clip by, or zero.
     std::size_t norm = 0;
   };
+
+  template <class T, int... Rules>
+  [[nodiscard]] Passes passes(std::integer_sequence<int, Rules...>) const {
+    return std::array{Passes{measure<T, UpdateRule{Rules}>,
+                             update<T, UpdateRule{Rules}>}...}[static_cast<int>(rule_)];
+  }
 
   [[nodiscard]] double unscale_of(const Arguments& arguments) const {
     return unscale_ == 0 ? 1 : *arguments.input<double>(unscale_);
   }
 
-  static std::int64_t& step_of(const Arguments& arguments, const Parameter& parameter) {
-    return *arguments.output<std::int64_t>(parameter.output + 3);
+  [[nodiscard]] std::size_t step_of(const Parameter& parameter) const {
+    return parameter.output + 1 + array_count(rule_);
   }
 
-  template <class T>
-  void update(const Arguments& arguments, const Hyperparameters& hyper, const Parameter& parameter,
-              Dim first, Dim count) const {
-    using P = Pack<T>;
-    const auto pack = [](double value) SAMPAN_INLINE { return P(static_cast<T>(value)); };
-    const auto array = [&](std::size_t slot) {
-      return arguments.output<T>(parameter.output + slot) + first;
-    };
-    const T* gradients = arguments.input<T>(parameter.gradient) + first;
-    T* weights = array(0);
-    const P rescale = pack(hyper.rescale);
-    const P l2_decay = pack(hyper.l2_decay);
-    const P kept = pack(1 - hyper.learning_rate * hyper.decoupled_decay);
-    const P beta1 = pack(hyper.beta1);
-    const P l1_decay = pack(hyper.l1_decay);
-    GradientLimits limits;
-    std::memcpy(static_cast<void*>(&limits), arguments.input<double>(1), sizeof(limits));
-    const P lowest = pack(limits.lowest);
-    const P highest = pack(limits.highest);
-    const double factor = unscale_of(arguments);
-    const P unscale = pack(factor);
-    const double norm = parameter.norm == 0 ? 0 : *arguments.input<double>(parameter.norm) * factor;
-    const double share = norm <= limits.norm ? 1 : limits.norm / norm;
-    // A share that float32 cannot hold is applied in two parts.
-    const double coarse_share = share < 0x1p-100 ? 0x1p-100 : 1;
-    const P coarse = pack(coarse_share);
-    const P fine = pack(share / coarse_share);
-    const bool is_plain = share == 1 && hyper.l1_decay == 0 && std::isinf(limits.lowest) &&
-                          std::isinf(limits.highest);
-    // Each rule gives the direction to move against.
-    const auto descend = [&](double rate, const auto& direction) SAMPAN_INLINE {
-      const P length = pack(rate);
-      for_each_pack<T>(count, [&](Dim at, Dim lanes) SAMPAN_INLINE {
-        const P weight = P::load(weights + at, lanes);
-        P gradient = P::load(gradients + at, lanes) * unscale;
-        if (!is_plain) gradient = smaller(larger(gradient * coarse * fine, lowest), highest);
-        gradient = gradient * rescale + weight * l2_decay;
-        if (!is_plain) gradient = gradient + (P(weight > P()) - P(weight < P())) * l1_decay;
-        (weight * kept - length * direction(gradient, at, lanes)).store(weights + at, lanes);
-      });
-    };
-
-    if (rule_ == UpdateRule::Sgd) {
-      descend(hyper.learning_rate, [](P gradient, Dim, Dim) SAMPAN_INLINE { return gradient; });
-    } else if (rule_ != UpdateRule::Adam) {
-      T* velocities = array(1);
-      const bool looks_ahead = rule_ == UpdateRule::Nesterov;
-      descend(hyper.learning_rate, [&](P gradient, Dim at, Dim lanes) SAMPAN_INLINE {
-        const P velocity = P::load(velocities + at, lanes) * beta1 + gradient;
-        velocity.store(velocities + at, lanes);
-        return looks_ahead ? gradient + velocity * beta1 : velocity;
-      });
-    } else {
-      T* means = array(1);
-      T* squares = array(2);
-      const auto step = static_cast<double>(step_of(arguments, parameter));
-      const double correction = std::sqrt(1 - std::pow(hyper.beta2, step));
-      const P epsilon = pack(hyper.epsilon * correction);
-      const P beta2 = pack(hyper.beta2);
-      const P share1 = pack(1 - hyper.beta1);
-      const P share2 = pack(1 - hyper.beta2);
-      descend(hyper.learning_rate * correction / (1 - std::pow(hyper.beta1, step)),
-              [&](P gradient, Dim at, Dim lanes) SAMPAN_INLINE {
-                const P mean = P::load(means + at, lanes) * beta1 + gradient * share1;
-                const P square =
-                    P::load(squares + at, lanes) * beta2 + gradient * gradient * share2;
-                mean.store(means + at, lanes);
-                square.store(squares + at, lanes);
-                return mean / (root(square) + epsilon);
-              });
+  void count_step(const Arguments& arguments, const Hyperparameters& hyper) const {
+    for (const Parameter& parameter : parameters_) {
+      const std::int64_t step = ++*arguments.output<std::int64_t>(step_of(parameter));
+      if (rule_ == UpdateRule::NAdam) {
+        *arguments.output<double>(step_of(parameter) + 1) *= nadam_momentum(hyper, step);
+      }
     }
+  }
+
+  [[nodiscard]] Piece piece(const Arguments& arguments, const UpdateNumbers& numbers,
+                            const Parameter& parameter, Dim first, Dim count) const {
+    UpdateSituation now{.unscale = unscale_of(arguments), .window = parameter.window};
+    if (parameter.norm != 0) now.norm = *arguments.input<double>(parameter.norm);
+    if (counts_steps(rule_)) now.step = *arguments.output<std::int64_t>(step_of(parameter));
+    if (rule_ == UpdateRule::NAdam)
+      now.momentum_product = *arguments.output<double>(step_of(parameter) + 1);
+    return {numbers,
+            now,
+            arguments.operands[parameter.gradient],
+            &arguments.operands[arguments.input_count + parameter.output],
+            first,
+            count,
+            parameter.count};
+  }
+
+  /// Calls `body(factors, gradient, values, lanes)` for each pack, with the weight and then the
+  /// state in `values`.
+  template <class T, UpdateRule Rule, bool Writes, class Body>
+  HWY_INLINE static void sweep(const Piece& piece, const Body& body) {
+    using P = Pack<T>;
+    constexpr int kArrays = 1 + arrays_used(Rule);
+    const auto factors = UpdateFactors<T, P, Rule>::of(piece.numbers, piece.now);
+    const T* gradients = reinterpret_cast<const T*>(piece.gradient) + piece.first;
+    std::array<T*, kArrays> arrays{};
+    for (int i = 0; i < kArrays; ++i)
+      arrays[i] = reinterpret_cast<T*>(piece.arrays[i]) + piece.first;
+    if constexpr (Rule == UpdateRule::Asgd) arrays[2] += piece.now.oldest() * piece.whole;
+    for_each_pack<T>(piece.count, [&](Dim at, Dim lanes) SAMPAN_INLINE {
+      std::array<P, kArrays> values{};
+      HWY_UNROLL(4)
+      for (int i = 0; i < kArrays; ++i) values[i] = P::load(arrays[i] + at, lanes);
+      body(factors, P::load(gradients + at, lanes), values.data(), lanes);
+      if constexpr (Writes) {
+        HWY_UNROLL(4)
+        for (int i = 0; i < kArrays; ++i) values[i].store(arrays[i] + at, lanes);
+      }
+    });
+  }
+
+  template <class T, UpdateRule Rule>
+  static void update(const Piece& piece) {
+    using P = Pack<T>;
+    sweep<T, Rule, true>(
+        piece, [](const UpdateFactors<T, P, Rule>& factors, P gradient, P* values, Dim)
+                   SAMPAN_INLINE { values[0] = factors.updated(gradient, values[0], values + 1); });
+  }
+
+  template <class T, UpdateRule Rule>
+  static Squares measure(const Piece& piece) {
+    using P = Pack<T>;
+    std::array sums{Pack<double>(), Pack<double>()};
+    if constexpr (is_layerwise(Rule)) {
+      sweep<T, Rule, false>(piece, [&](const UpdateFactors<T, P, Rule>& factors, P gradient,
+                                       P* values, Dim lanes) SAMPAN_INLINE {
+        const P measured = factors.measured(gradient, values[0], values + 1);
+        add_squares(sums[0], values[0]);
+        add_squares(sums[1], select(P::first(lanes), measured, P()));
+      });
+    }
+    return {sum_of_lanes(sums[0]), sum_of_lanes(sums[1])};
+  }
+
+  HWY_INLINE static void add_squares(Pack<double>& sum, Pack<double> values) {
+    sum = sum + values * values;
+  }
+
+  HWY_INLINE static void add_squares(Pack<double>& sum, Pack<float> values) {
+    const Pack<double>::Tag wide;
+    add_squares(sum, Pack<double>(hn::PromoteLowerTo(wide, values.lanes)));
+    add_squares(sum, Pack<double>(hn::PromoteUpperTo(wide, values.lanes)));
   }
 
   UpdateRule rule_;
   std::vector<Parameter> parameters_;
+  /// For a layerwise rule: each block's parameter and first element.
+  std::vector<std::pair<std::size_t, Dim>> blocks_;
+  std::int64_t squares_ = 0;
   /// The input that holds the factor, or zero.
   std::size_t unscale_ = 0;
   Dim total_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/cuda/kernels/table.h"
+#include "engine/ops/update_rule.h"
 
 namespace sampan::cuda {
 
@@ -8,31 +9,30 @@ struct UpdateCommon {
   static constexpr int kVectorsPerThread = 2;
   static constexpr Index kBytesPerBlock = Index{16} * kVectorsPerThread * kTableThreads;
 
-  /// As the host's structs of these names.
-  struct Hyperparameters {
-    double learning_rate, rescale, l2_decay, decoupled_decay, beta1, beta2, epsilon, l1_decay;
-  };
-  struct GradientLimits {
-    double norm, lowest, highest;
-  };
-
-  const Hyperparameters* hyperparameters;
-  const GradientLimits* limits;
+  /// The two parts of the `UpdateNumbers`.
+  const double* numbers[2];
   /// Null if the gradients are not scaled.
   const double* unscale;
   FaultSlot fault;
-  /// For Adam: one for each entry.
+  /// One for each entry, if the rule counts steps or is layerwise.
   unsigned* counters;
-  bool looks_ahead;
 };
 
 struct UpdateEntry {
-  /// The gradient, the parameter, and the velocity or the two moments.
-  void* arrays[4];
+  /// The gradient, the parameter, and the arrays of its state.
+  void* arrays[5];
   Index count;
   Index* step;
   /// Null if there is none to clip by.
   const double* norm;
+  union {
+    /// NAdam's.
+    double* momentum_product;
+    /// ASGD's.
+    Index window;
+    /// For a layerwise rule, pairs of sums of squares: the entry's, then each of its blocks'.
+    double* squares;
+  };
 };
 
 }  // namespace sampan::cuda

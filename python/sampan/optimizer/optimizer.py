@@ -25,6 +25,8 @@ from sampan.tensor.tensor import Tensor
 
 Parameters: TypeAlias = Iterable[Tensor] | Iterable[Mapping[str, Any]] | None
 Decay: TypeAlias = float | L1Decay | L2Decay | None
+# The engine's rule, the gradient's factor, the two betas and epsilon, and for some rules two more.
+Rule: TypeAlias = tuple[Any, ...]
 _Entries: TypeAlias = list[tuple[Tensor, list[Tensor]]]
 
 _INDEX_KEY = "sampan.optimizer"
@@ -43,7 +45,8 @@ class Optimizer:
     _slots: tuple[str, ...] = ()
     # The same in Paddle's state dict.
     _paddle_slots: tuple[str, ...] = ()
-    _decouples_decay = False
+    # The setting that holds a decay which the rule itself applies.
+    _own_decay: str | None = None
     # The calls of `step`, which knows of no loss scale.
     _plain_steps = 0
 
@@ -78,7 +81,8 @@ class Optimizer:
             raise ValueError("the list of parameters is empty")
 
     def _checked(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        if self._decouples_decay and isinstance(settings.get("weight_decay"), L1Decay | L2Decay):
+        is_regularizer = isinstance(settings.get("weight_decay"), L1Decay | L2Decay)
+        if is_regularizer and self._own_decay == "weight_decay":
             raise TypeError("AdamW's weight_decay is a number; a regularizer goes to Adam")
         return {name: checked_setting(name, value) for name, value in settings.items()}
 
@@ -86,8 +90,8 @@ class Optimizer:
         """Return a factor for a parameter's rate, and whether it decays."""
         return 1.0, True
 
-    def _rule(self, settings: Mapping[str, Any]) -> tuple[str, float, float, float, float]:
-        """Return the engine's rule, the gradient's factor, the two betas and epsilon."""
+    def _rule(self, settings: Mapping[str, Any]) -> Rule:
+        """Return what the engine needs of a group's settings."""
         raise NotImplementedError
 
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
@@ -138,10 +142,13 @@ class Optimizer:
                 break
         return self._defaults | group
 
-    def _new_state(self, parameter: Tensor) -> list[Tensor]:
+    def _initial_state(self, parameter: Tensor, settings: Mapping[str, Any]) -> list[Tensor]:
+        return _engine.initial_state(self._rule(settings)[0], parameter, 1)
+
+    def _new_state(self, position: int) -> list[Tensor]:
         # State must keep its value if the step that asks for it fails.
         with force_eager():
-            return _engine.initial_state(self._rule(self._defaults)[0], parameter)
+            return self._initial_state(self._parameter_list[position], self._settings_of(position))
 
     def step(self) -> None:
         """Update each trainable parameter that has a gradient."""
@@ -159,7 +166,7 @@ class Optimizer:
                 position += 1
                 if _engine.requires_gradient(parameter):
                     if position not in states:
-                        states[position] = self._new_state(parameter)
+                        states[position] = self._new_state(position)
                     own = parameter.__dict__
                     key = (
                         own["optimize_attr"]["learning_rate"] if "optimize_attr" in own else 1,
@@ -177,7 +184,8 @@ class Optimizer:
         self, settings: Mapping[str, Any], alike: Mapping[tuple[Any, ...], _Entries]
     ) -> list[tuple[str, _engine.Hyperparameters, _Entries, list[Tensor], _engine.GradientLimits]]:
         """Compute the norms that a group's clipping needs, and return its calls of the engine."""
-        rule, rescale, *averaging = self._rule(settings)
+        rule, rescale, beta1, beta2, epsilon, *more = self._rule(settings)
+        own_decay = self._own_decay
         group_rate = self.get_lr() * settings["learning_rate"]
         clip, joint_norm = settings["grad_clip"], None
         if isinstance(clip, ClipGradByGlobalNorm):
@@ -185,8 +193,8 @@ class Optimizer:
             joint_norm = _engine.gradient_norm(clipped)
         updates = []
         for (own_rate, regularizer, need_clip, (ratio, decays)), entries in alike.items():
-            decay = settings["weight_decay"] if decays else 0.0
-            decoupled, decay = (decay, 0.0) if self._decouples_decay else (0.0, decay)
+            decoupled = settings[own_decay] if own_decay and decays else 0.0
+            decay = 0.0 if own_decay == "weight_decay" else settings["weight_decay"]
             decay = decay if regularizer is None else regularizer
             coeff: Any = getattr(decay, "coeff", decay)
             l1, l2 = (coeff, 0.0) if isinstance(decay, L1Decay) else (0.0, coeff)
@@ -199,7 +207,8 @@ class Optimizer:
                     _engine.gradient_norm([parameter]) if joint_norm is None else joint_norm
                     for parameter, _ in entries
                 ]
-            numbers = group_rate * own_rate * ratio, rescale, l2, decoupled, *averaging, l1
+            rate = group_rate * own_rate * ratio
+            numbers = rate, rescale, l2, decoupled, beta1, beta2, epsilon, l1, *more
             updates.append((rule, _engine.Hyperparameters(*numbers), entries, norms, limits))
         return updates
 
@@ -374,7 +383,7 @@ class Optimizer:
         return saved
 
     def _read_state(self, position: int, slots: Mapping[str, Any]) -> list[Tensor]:
-        state = self._new_state(self._parameter_list[position])
+        state = self._new_state(position)
         for slot, tensor in zip(self._slots, state, strict=True):
             value = to_tensor(slots[slot], place=tensor.place) if slot in slots else None
             if value is None or value.shape != tensor.shape:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from sampan.framework.checks import checked
+from sampan.framework.checks import checked, checked_count
 from sampan.nn.clip import GradientClip
 from sampan.regularizer import L1Decay, L2Decay
 
@@ -22,9 +22,23 @@ def checked_setting(name: str, value: Any) -> Any:
         return value
     if name == "weight_decay":
         return value if isinstance(value, L1Decay | L2Decay) else checked(name, value or 0)
-    if name == "use_nesterov":
+    if name in ("use_nesterov", "centered", "always_adapt"):
         return bool(value)
-    return checked(name, value, below=1) if name in ("beta1", "beta2") else checked(name, value)
+    if name in ("max_iter", "max_eval", "history_size"):
+        return checked_count(name, value)
+    if name in ("etas", "learning_rate_range"):
+        return _checked_range(name, value)
+    is_share = name in ("beta1", "beta2", "rho")
+    return checked(name, value, below=1) if is_share else checked(name, value)
+
+
+def _checked_range(name: str, value: Any) -> list[float]:
+    ends = [checked(name, end) for end in value]
+    if len(ends) != 2 or not 0 < ends[0] <= ends[1]:
+        raise ValueError(f"{name} must be two positive numbers, the smaller first, not {value}")
+    if name == "etas" and not ends[0] < 1 < ends[1]:
+        raise ValueError(f"etas must be a factor below 1 and one above, not {value}")
+    return ends
 
 
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:

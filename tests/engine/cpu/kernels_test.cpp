@@ -207,17 +207,18 @@ void add_layers(Cases& cases) {
 }
 
 void add_updates(Cases& cases) {
-  for (const UpdateRule rule :
-       {UpdateRule::Sgd, UpdateRule::Momentum, UpdateRule::Nesterov, UpdateRule::Adam}) {
-    cases.push_back({text("update rule ", static_cast<int>(rule)), {{9001}, {3}}, [=](Inputs x) {
+  for (int number = 0; number < kUpdateRules; ++number) {
+    const auto rule = static_cast<UpdateRule>(number);
+    cases.push_back({text("update rule ", number), {{9001}, {3}}, [=](Inputs x) {
                        const NoGradients no_gradients;
                        std::vector<Update> updates;
                        updates.reserve(x.size());
                        for (const Tensor& y : x) {
-                         updates.push_back({clone(y), sin(y * 9), initial_state(rule, y)});
+                         updates.push_back({clone(y), sin(y * 9), initial_state(rule, y, 2)});
                        }
                        for (int i = 0; i < 2; ++i) {
-                         update_parameters(rule, {0.1, 0.5, 0.01, 0.02, 0.9, 0.99, 1e-3}, updates);
+                         update_parameters(
+                             rule, {0.1, 0.5, 0.01, 0.02, 0.9, 0.99, 1e-3, 0, 0.01, 1}, updates);
                        }
                        return concat(std::array{updates[0].parameter, updates[1].parameter}, 0);
                      }});
