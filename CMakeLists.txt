@@ -36,7 +36,8 @@ file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS engine/*.cpp vision/*.cpp)
 add_library(sampan_engine OBJECT ${engine_sources})
 target_include_directories(sampan_engine PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(sampan_engine PUBLIC DNNL::dnnl Eigen3::Eigen hwy::hwy OpenMP::OpenMP_CXX
-                                           libjpeg-turbo::jpeg opencv_core opencv_imgproc)
+                                           libjpeg-turbo::jpeg opencv_core opencv_imgproc
+                                           hwy::hwy_contrib)
 # Each Highway target is one more compilation of every vector loop.
 set(vector_targets "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_NEON|HWY_NEON_WITHOUT_AES")
 target_compile_definitions(sampan_engine PUBLIC "HWY_DISABLED_TARGETS=(~(${vector_targets}))")

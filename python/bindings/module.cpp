@@ -1,6 +1,9 @@
 #include "python/bindings/casters.h"
 
 namespace sampan::python {
+
+void bind_ordering(py::module_& module);
+
 namespace {
 
 void translate(std::exception_ptr thrown) {
@@ -33,6 +36,7 @@ PYBIND11_MODULE(_engine, module) {
   bind_indexing(module);
   bind_image_ops(module);
   bind_losses(module);
+  bind_ordering(module);
   bind_auto_cast(module);
   bind_runtime(module);
   bind_profile(module);

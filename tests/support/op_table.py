@@ -7,6 +7,7 @@ import op_table_indexing
 import op_table_maths
 import op_table_movement
 import op_table_nn
+import op_table_ordering
 import op_table_reduce
 
 FAMILIES = (
@@ -15,6 +16,7 @@ FAMILIES = (
     op_table_movement,
     op_table_indexing,
     op_table_reduce,
+    op_table_ordering,
     op_table_nn,
     op_table_images,
     op_table_conversion,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from sampan import _engine
-from sampan.framework.dtype import DType
+from sampan.framework.dtype import DType, DTypeLike, as_dtype
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -52,6 +52,14 @@ def resolve_axis(op: str, x: Tensor, axis: int) -> int:
     if not -x.ndim <= axis < x.ndim:
         raise op_error(op, f"axis {axis} is out of range for {x.ndim} axes", x=x)
     return axis % x.ndim
+
+
+def index_type(op: str, x: Tensor, dtype: DTypeLike) -> DType:
+    """Return the type for positions in x, which is int32 or int64."""
+    wanted = as_dtype(dtype)
+    if wanted not in (DType.int32, DType.int64):
+        raise op_error(op, f"dtype must be int32 or int64, not {wanted.name}", TypeError, x=x)
+    return wanted
 
 
 def widened(x: Tensor) -> Tensor:

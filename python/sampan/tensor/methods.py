@@ -7,21 +7,27 @@ from sampan.tensor import (
     bitwise,
     conversion,
     creation,
+    cumulative,
     diagonals,
     gathering,
     grids,
+    histograms,
     inplace,
     inplace_elementwise,
     joining,
     logic,
     manipulation,
     math,
+    quantiles,
+    random,
     rearranging,
     rebinding,
     reduction,
     rounding,
     scattering,
+    sets,
     slicing,
+    sorting,
     special,
     trigonometry,
 )
@@ -353,18 +359,63 @@ class Methods:
 
     # Reductions
     all = reduction.all
+    amax = reduction.amax
+    amin = reduction.amin
     any = reduction.any
     argmax = reduction.argmax
     argmin = reduction.argmin
+    count_nonzero = reduction.count_nonzero
+    logsumexp = reduction.logsumexp
     max = reduction.max
     mean = reduction.mean
     min = reduction.min
+    nanmean = reduction.nanmean
+    nansum = reduction.nansum
+    prod = reduction.prod
+    reduce_as = reduction.reduce_as
     std = reduction.std
     sum = reduction.sum
     var = reduction.var
 
     # Ordering and statistics
+    argsort = sorting.argsort
+    bincount = histograms.bincount
+    bucketize = sorting.bucketize
+    cummax = cumulative.cummax
+    cummin = cumulative.cummin
+    cumprod = cumulative.cumprod
+    cumprod_ = cumulative.cumprod_
+    cumsum = cumulative.cumsum
+    cumsum_ = cumulative.cumsum_
+    cumulative_trapezoid = cumulative.cumulative_trapezoid
+    diff = cumulative.diff
+    histogram = histograms.histogram
+    histogram_bin_edges = histograms.histogram_bin_edges
+    histogramdd = histograms.histogramdd
+    isin = sorting.isin
+    kthvalue = sorting.kthvalue
+    logcumsumexp = cumulative.logcumsumexp
+    median = quantiles.median
+    mode = sorting.mode
+    msort = sorting.msort
+    nanmedian = quantiles.nanmedian
+    nanquantile = quantiles.nanquantile
+    quantile = quantiles.quantile
+    sort = sorting.sort
+    topk = sorting.topk
+    trapezoid = cumulative.trapezoid
+    unique = sets.unique
+    unique_consecutive = sets.unique_consecutive
 
     # Random numbers
+    bernoulli_ = random.bernoulli_
+    cauchy_ = random.cauchy_
+    exponential_ = random.exponential_
+    geometric_ = random.geometric_
+    log_normal_ = random.log_normal_
+    multinomial = random.multinomial
+    normal_ = random.normal_
+    random_ = random.random_
+    uniform_ = random.uniform_
 
     # Linear algebra
