@@ -209,9 +209,11 @@ RowsTimesRows::RowsTimesRows(const Convolution& shape, const Sizes& sizes)
   const Dim weights = planes * channels * round_up(filters, kPanel);
   const Dim floats_in_row = planes * channels + gradient_planes * filters;
   by_rows_ = weights <= kNear || (weights <= kFar && 2 * weights * threads <= rows * floats_in_row);
-  // A copy is spaced so that its rows do not meet in the cache's sets.
+  // A copy is spaced so that its rows do not meet in the cache's sets, which pays if they are
+  // read often.
   copies_input_ = !has_plain_input || channels % 64 == 0;
-  copies_gradient_ = has_gradient_planes || filters % kLanes != 0 || filters % 128 == 0;
+  copies_gradient_ = has_gradient_planes || filters % kLanes != 0 ||
+                     (filters % 128 == 0 && planes * channels > 128);
   parts_ = std::clamp<Dim>(std::min(rows / 16, rows * weights / (16 * kGrain)), 1, threads);
 
   block_ =

@@ -256,9 +256,13 @@ bool suits(const Convolution& shape) {
   const Dim target = shape.target_channels();
   const bool is_weight = shape.pass == Convolution::Pass::GradWeight;
   if (shape.groups != 1 || 10 * target < 9 * round_up(target, kLanes)) return false;
+  // Results that do not fill their packs are copied, which takes long beside short sums.
+  if (!is_weight && target % kLanes != 0 && source * shape.taps() < 256) return false;
   if (shape.taps() == 1) return source >= 16 && target >= 16 && source % 4 == 0;
   // oneDNN spends long on rearranging a weight that few pixels use.
-  const bool is_small = shape.output_pixels() <= 512 && source * target >= 256 * 256;
+  const bool has_few_pixels = shape.output_pixels() <= 512;
+  const bool is_small = has_few_pixels && source * target >= 256 * 256;
+  if (is_weight && has_few_pixels && !is_small) return false;
   if (share_inside(shape) < (is_small ? 0.4 : (is_weight ? 0.75 : 0.88))) return false;
   if (source < 16) {
     return target >= (is_weight ? 32 : 64) &&

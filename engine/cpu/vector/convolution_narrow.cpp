@@ -288,6 +288,13 @@ bool suits_narrow(const Convolution& shape) {
   const bool is_forward = shape.pass == Convolution::Pass::Forward;
   const bool is_narrow = shape.groups == 1 && shape.taps() > 1 && shape.channels <= 8 &&
                          shape.filters <= (is_forward ? 16 : 64);
+  if (shape.pass == Convolution::Pass::GradWeight) {
+    // With whole packs of filters oneDNN is ahead, unless each of our packs is used many times.
+    const bool is_reused = shape.channels >= 6 && across.stride == 1;
+    if (shape.filters > 32 || (shape.filters % kLanes == 0 && shape.channels > 2 && !is_reused)) {
+      return false;
+    }
+  }
   const bool fills_lanes = 4 * shape.batch >= 3 * round_up(shape.batch, kLanes * thread_count());
   const Dim packs =
       padded(down) * padded(across) * shape.channels + down.output * across.output * shape.filters;

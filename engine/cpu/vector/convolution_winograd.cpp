@@ -341,6 +341,9 @@ std::unique_ptr<Kernel> try_winograd(const Convolution& shape) {
   if (shape.pass == Convolution::Pass::GradWeight) {
     return std::make_unique<WinogradWeightGradient>(shape);
   }
+  // Transforming a tile costs as much as its products with about twenty channels.
+  const Dim targets = shape.target_channels();
+  if (kPlanes * tiles.count * (targets + 20) > 9 * shape.output_pixels() * targets) return nullptr;
   return std::make_unique<WinogradConvolution>(shape);
 }
 

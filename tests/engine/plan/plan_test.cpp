@@ -123,6 +123,19 @@ TEST_F(Planning, AChainNeedsRoomForTwoValuesOrOneIfItIsElementwise) {
   EXPECT_EQ(room_after("matmul"), 2 * x.layout.bytes());
 }
 
+TEST_F(Planning, ValuesShareNoPlaceWhileTheArenaStaysSmall) {
+  Operand value = x;
+  for (int i = 0; i < 10; ++i) value = call("matmul", {value});
+  const std::vector<std::int64_t> scratch(graph.nodes.size(), 0);
+  const auto room_under = [&](std::int64_t limit) {
+    return assign_arena(graph, split_into_segments(graph), scratch, {.unshared_arena_bytes = limit})
+        .bytes;
+  };
+  const std::int64_t bytes = x.layout.bytes();
+  EXPECT_EQ(room_under(10 * bytes), 10 * bytes);
+  EXPECT_EQ(room_under(10 * bytes - 1), 2 * bytes);
+}
+
 TEST_F(Planning, NodesWaitOnlyForThoseWhoseMemoryOrFlagTheyShare) {
   const Operand left = call("matmul", {x, x});
   const Operand right = call("matmul", {x, x});
