@@ -43,7 +43,8 @@ HWY_INLINE void for_each_pack_of(Dim pixels, Dim channels, const Body& body) {
 template <Dim Rows, class Body>
 HWY_INLINE void for_each_stack_of(Dim pixels, Dim channels, const Body& body) {
   Dim i = 0;
-  for (; i + Rows <= pixels; i += Rows) {
+  // A short pack may spill onto the next pixel, which must then come after it.
+  for (; i + Rows <= pixels && channels % kLanes == 0; i += Rows) {
     for_each_pack<float>(channels,
                          [&](Dim at, Dim count) SAMPAN_INLINE { body(i, Rows, at, count); });
   }
@@ -193,9 +194,9 @@ void Sink::write(const Piece& piece, const float* values, Dim step, int thread) 
             P value = P::load(values + i * step + at, count);
             if (bias != nullptr) value = value + shift;
             if (map.scale != nullptr) value = pack(value);
-            if (addend != nullptr)
-              value = value + P::load(addend + start + i * to_step + at, count);
-            bounds.activate(value).store(to + i * to_step + at, count);
+            const Dim place = i * to_step + at;
+            if (addend != nullptr) value = value + P::load(addend + start + place, count);
+            bounds.activate(value).store(to + place, count);
           }
         });
   } else if (values != to) {
