@@ -14,6 +14,7 @@ PAGES = (
     "resuming",
     "notebooks",
     "debugging",
+    "indexing",
     "metrics",
     "optimizers",
     "mixed-precision",

@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "engine/autograd/sparse_gradient.h"
 #include "engine/graph/dispatch.h"
 #include "engine/ops/apply.h"
 #include "engine/ops/autocast.h"
@@ -38,7 +39,12 @@ void accumulate(const Tensor& leaf, const Tensor& gradient) {
   // Other Python threads run while an op does, and may add to the same leaf.
   do {
     before = leaf.state().gradient;
-    total = before.defined() ? fit_to(leaf, before + gradient) : fit_to(leaf, gradient);
+    if (is_sparse(before) || is_sparse(gradient)) {
+      total = add_sparse(before, gradient, leaf.layout());
+      if (!is_sparse(total)) total = fit_to(leaf, total);
+    } else {
+      total = before.defined() ? fit_to(leaf, before + gradient) : fit_to(leaf, gradient);
+    }
   } while (identity(before) != identity(leaf.state().gradient));
   store_gradient(leaf, std::move(total));
 }
@@ -166,6 +172,12 @@ class Driver {
     if (selection_ != nullptr && selection_->found.contains(end)) selection_->found[end] = gradient;
   }
 
+  /// Only a leaf's own gradient can be sparse: not what a rule, a hook or a caller gets.
+  [[nodiscard]] bool takes_sparse_gradient(const Edge& edge) const {
+    return !edge.node && !edge.leaf.state().producer && selection_ == nullptr &&
+           !options_.create_graph;
+  }
+
   void run_node(Pending pending) {
     const GradientNode& node = *pending.node;
     const Scoped layer(current_layer(), node.layer);
@@ -180,7 +192,11 @@ class Driver {
       if (!gradients[i].defined()) continue;
       Tensor gradient = std::move(gradients[i]);
       const Layout& input = node.inputs[i];
-      gradient = sum_to(gradient, input.shape);
+      if (is_sparse(gradient) && takes_sparse_gradient(node.edges[i])) {
+        send(node.edges[i], gradient);
+        continue;
+      }
+      gradient = sum_to(densified(gradient, input), input.shape);
       // In the input's memory order, or a leaf would need a second copy.
       if (gradient.dtype() != input.dtype) gradient = copy(gradient, input.dtype, input.order());
       // A view would share its storage with its base, and so cost the leaf a copy.
@@ -264,6 +280,9 @@ Tensor writable(Tensor gradient) {
 
 Tensor gradient_of(const Tensor& leaf) {
   const TensorState& state = leaf.state();
+  if (const Tensor held = state.gradient; is_sparse(held)) {
+    store_gradient(leaf, fit_to(leaf, densified(held, leaf.layout())));
+  }
   if (state.gradient_is_zero) {
     Tensor zeros = zeros_like(leaf);
     // Another thread may have stored a gradient in the meantime.

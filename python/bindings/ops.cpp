@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "engine/autograd/backward.h"
+#include "engine/autograd/sparse_gradient.h"
 #include "engine/ops/apply.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/convolution.h"
@@ -129,10 +130,11 @@ void bind_optimizer(py::module_& module) {
   module.def("gradient_norm", [](const std::vector<Tensor>& parameters) {
     std::vector<Tensor> gradients;
     for (const Tensor& parameter : parameters) {
-      if (Tensor gradient = gradient_of(parameter); gradient.defined()) {
-        gradients.push_back(std::move(gradient));
-      }
+      const Tensor gradient = parameter.state().gradient;
+      if (!gradient.defined()) continue;
+      gradients.push_back(is_sparse(gradient) ? sum_by_row(gradient).sums : gradient);
     }
+    const OnDevice beside(device_for(parameters));
     return joint_norm(gradients);
   });
   module.def("initial_state", [](std::string_view rule, const Tensor& parameter, Dim window) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/autograd/sparse_gradient.h"
 #include "engine/ops/copy.h"
 #include "engine/ops/gather.h"
 #include "engine/ops/pad.h"
@@ -71,6 +72,14 @@ Combine combine_named(std::string_view name) {
   return named<Combine, 5>(name, {"assign", "add", "mul", "amax", "amin"});
 }
 
+/// For a sparse gradient: the row of each term, and that row's whole gradient.
+std::optional<std::pair<Tensor, Tensor>> row_gradients(const Tensor& table) {
+  const Tensor gradient = table.state().gradient;
+  if (!is_sparse(gradient)) return std::nullopt;
+  const RowSums summed = sum_by_row(gradient);
+  return std::pair(summed.rows, take(summed.sums, summed.places, 0));
+}
+
 }  // namespace
 
 void bind_indexing(py::module_& module) {
@@ -96,6 +105,9 @@ void bind_indexing(py::module_& module) {
     scatter_into(x, index, values, axis, combine_named(combine));
   });
   module.def("scatter_update", scatter_update);
+  module.def("take_rows_sparsely", take_rows_sparsely);
+  module.def("row_gradients", row_gradients);
+  module.def("has_cleared_gradient", [](const Tensor& x) { return x.state().gradient_is_zero; });
   module.def("pad", [](const Tensor& x, const Shape& before, const Shape& after,
                        std::string_view mode, const Value& value) {
     return pad(x, before, after,

@@ -354,6 +354,14 @@ def embeddings_reference(weight, ids):
     return weight[ids], np.where(ids[..., None] == 0, 0, weight[ids])
 
 
+def sparse_step(weight, ids):
+    table = weight.detach().clone()
+    table.stop_gradient = False
+    F.embedding(ids, table, sparse=True).backward()
+    sampan.optimizer.SGD(0.5, [table]).step()
+    return table.detach()
+
+
 def other_type(x):
     return x.view("uint8"), x.view("int32").view("float32")
 
@@ -396,6 +404,13 @@ ROWS = [
     Row(spans, spans_reference, Finite("n"), "h", dtypes=WIDE),
     Row(made, made_reference, Fixed("nh"), dtypes=["float32"]),
     Row(borders, borders_reference, "nghw", dtypes=WIDE),
+    Row(
+        sparse_step,
+        lambda x, ids: written(x, ids, -0.5, True),
+        Fixed("ab"),
+        Index("n", "a"),
+        dtypes=WIDE,
+    ),
     Row(embeddings, embeddings_reference, "ab", Index("nc", "a"), dtypes=WIDE),
     Row(
         F.one_hot,

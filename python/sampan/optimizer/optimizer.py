@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 from sampan import _engine
 from sampan.framework.checks import checked
 from sampan.nn.clip import ClipGradByGlobalNorm, ClipGradByValue, GradientClip
+from sampan.optimizer import sparse
 from sampan.optimizer.lr import LRScheduler
 from sampan.optimizer.paddle_state import slots_by_position
 from sampan.optimizer.settings import (
@@ -49,6 +51,8 @@ class Optimizer:
     _own_decay: str | None = None
     # The calls of `step`, which knows of no loss scale.
     _plain_steps = 0
+    # Whether the rows that a sparse gradient lacks are left alone, whatever the rule.
+    _lazy_mode = False
 
     def __init__(
         self,
@@ -168,21 +172,25 @@ class Optimizer:
                     if position not in states:
                         states[position] = self._new_state(position)
                     own = parameter.__dict__
+                    is_sparse = "_is_sparse" in own
+                    if is_sparse and _engine.has_cleared_gradient(parameter):
+                        continue
                     key = (
                         own["optimize_attr"]["learning_rate"] if "optimize_attr" in own else 1,
                         own.get("regularizer"),
                         own.get("need_clip", True),
                         adjustments[position],
+                        is_sparse,
                     )
                     alike[key].append((parameter, states[position]))
             updates += self._updates(self._defaults | group, alike)
         # Whatever can fail has come before the first update.
         for update in updates:
-            _engine.update_parameters(*update, unscale)
+            update(unscale)
 
     def _updates(
         self, settings: Mapping[str, Any], alike: Mapping[tuple[Any, ...], _Entries]
-    ) -> list[tuple[str, _engine.Hyperparameters, _Entries, list[Tensor], _engine.GradientLimits]]:
+    ) -> list[Callable[[Tensor | None], None]]:
         """Compute the norms that a group's clipping needs, and return its calls of the engine."""
         rule, rescale, beta1, beta2, epsilon, *more = self._rule(settings)
         own_decay = self._own_decay
@@ -191,8 +199,14 @@ class Optimizer:
         if isinstance(clip, ClipGradByGlobalNorm):
             clipped = [entry[0] for key, entries in alike.items() if key[2] for entry in entries]
             joint_norm = _engine.gradient_norm(clipped)
-        updates = []
-        for (own_rate, regularizer, need_clip, (ratio, decays)), entries in alike.items():
+        updates: list[Callable[[Tensor | None], None]] = []
+        for (
+            own_rate,
+            regularizer,
+            need_clip,
+            (ratio, decays),
+            is_sparse,
+        ), entries in alike.items():
             decoupled = settings[own_decay] if own_decay and decays else 0.0
             decay = 0.0 if own_decay == "weight_decay" else settings["weight_decay"]
             decay = decay if regularizer is None else regularizer
@@ -209,7 +223,12 @@ class Optimizer:
                 ]
             rate = group_rate * own_rate * ratio
             numbers = rate, rescale, l2, decoupled, beta1, beta2, epsilon, l1, *more
-            updates.append((rule, _engine.Hyperparameters(*numbers), entries, norms, limits))
+            call: Callable[..., None] = _engine.update_parameters
+            if is_sparse and (self._lazy_mode or sparse.ignores_zeros(rule, l1 + l2, clip)):
+                call = partial(sparse.update_rows, self._lazy_mode)
+            updates.append(
+                partial(call, rule, _engine.Hyperparameters(*numbers), entries, norms, limits)
+            )
         return updates
 
     def minimize(self, loss: Tensor) -> None:

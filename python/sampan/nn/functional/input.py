@@ -75,7 +75,12 @@ def embedding(
         raise op_error("embedding", "the weight must be a matrix", x=x, weight=weight)
     if max_norm is not None:
         _limit_norms(weight.detach(), flatten(x), max_norm, norm_type)
-    rows = _engine.take(weight, x, 0, wraps=False)
+    if sparse:
+        # Optimizers look for this.
+        vars(weight)["_is_sparse"] = True
+    rows = (
+        _engine.take_rows_sparsely(weight, x) if sparse else _engine.take(weight, x, 0, wraps=False)
+    )
     if scale_grad_by_freq and not rows.stop_gradient:
         counts = _engine.scatter(
             new_full(weight, weight.shape[:1], 0, dtype=DType.int64), flatten(x), 1, 0, "add"
