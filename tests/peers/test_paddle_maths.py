@@ -50,7 +50,8 @@ ORACLE = Oracle(
     whole // small, whole % -small, whole // -3, whole % 3, 50 // small, 50 % small
     whole.gcd(small), whole.lcm(small)
     x.copysign(y), x.copysign(-1.0), whole.copysign(small - 3), x.signbit(), odd_[1:].signbit()
-    odd_.nextafter(odd_ * 2 + 1), large.ldexp(small), whole.ldexp(small), *large.detach().frexp()
+    odd_.nextafter(odd_ * 2 + 1), large.ldexp(small), whole.ldexp(small)
+    large.detach().frexp()
     x.tan(), unit.asin(), unit.acos(), x.atan(), x.atan2(y), x.hypot(row), whole.tan()
     x.sinh(), x.cosh(), x.asinh(), large.acosh(), unit.atanh(), x.stanh(), x.stanh(0.5, 2.0)
     x.deg2rad(), x.rad2deg(), whole.deg2rad(), x.sinc(), single.sin(), single.cos(), single.erf()

@@ -119,7 +119,7 @@ def test_a_mask_is_blamed_when_it_hides_a_whole_row(trainer):
     mask = sampan.to_tensor(MASK)
     lines = trainer(lambda x: x + mask[1], F.softmax).failure(lambda: [("the mask", mask)])
     assert "the mask held an infinity on reaching add (x [5, 3], y [])" in lines[0]
-    assert lines[1].startswith("It became NaN in subtract") and lines[1].endswith("layer second")
+    assert lines[1].startswith("It became NaN in softmax") and lines[1].endswith("layer second")
 
 
 def test_bad_data_and_bad_weights_are_named_or_located(trainer):

@@ -43,7 +43,7 @@ def compile_kernel(nvrtc, source, options=()):
         assert getattr(nvrtc, f"nvrtcGet{part}")(program, buffer) == 0
         return buffer
 
-    files = list((ROOT / "engine/cuda/kernels").iterdir())
+    files = [*(ROOT / "engine/cuda/kernels").iterdir(), ROOT / "engine/ops/scalar_functions.h"]
     contents = strings([file.read_text() for file in files])
     names = strings([str(file.relative_to(ROOT)) for file in files])
     program = ctypes.c_void_p()

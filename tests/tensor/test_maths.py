@@ -146,3 +146,22 @@ def test_prelu_keeps_its_slopes_under_paddles_key_and_in_copies():
     assert list(layer.state_dict()) == ["_weight"]
     for twin in copy.deepcopy(layer), pickle.loads(pickle.dumps(layer)):
         assert twin(tensor([[-2.0, 2.0]])).tolist() == [[-1, 2]]
+
+
+@pytest.mark.parametrize("function", [F.softmax, F.log_softmax])
+def test_softmax_has_second_derivatives(function):
+    x, weights, direction = np.random.default_rng(0).normal(size=(3, 4, 5))
+
+    def slope(x, weights):
+        leaves = [tensor(each, stop_gradient=False) for each in (x, weights)]
+        (gradient,) = sampan.grad(function(leaves[0], 0), leaves[0], leaves[1], create_graph=True)
+        return (gradient * direction).sum(), leaves
+
+    value, leaves = slope(x, weights)
+    value.backward()
+    for leaf, change in zip(leaves, np.eye(2) * 1e-6, strict=True):
+        above, below = (
+            slope(x + side * change[0] * weights, weights + side * change[1] * weights)[0].item()
+            for side in (1, -1)
+        )
+        assert (leaf.grad * weights).sum().item() == pytest.approx((above - below) / 2e-6, 1e-6)

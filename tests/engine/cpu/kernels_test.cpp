@@ -19,8 +19,8 @@
 #include "engine/ops/pooling.h"
 #include "engine/ops/random.h"
 #include "engine/ops/resampling.h"
-#include "engine/ops/transposed_convolution.h"
 #include "engine/ops/softmax.h"
+#include "engine/ops/transposed_convolution.h"
 #include "engine/ops/view.h"
 #include "engine/runtime/step.h"
 #include "tests/engine/support.h"
@@ -61,7 +61,8 @@ void add_elementwise(Cases& cases) {
       return (*op)(std::span<const Value>(operands));
     };
     const std::vector<Shape> shapes{{29, 37}, {37}, {29, 1}};
-    const bool is_positive = name.starts_with("pow") || name.starts_with("log") ||
+    const bool is_positive = name.starts_with("pow") ||
+                             (name.starts_with("log") && op->kind == ElementwiseKind::Real) ||
                              name.ends_with("sqrt") || name.find("gamma") != std::string::npos;
     // Operands lie between -1 and 1, and as integers they are odd and up to 7.
     const bool needs_fraction =
