@@ -84,3 +84,9 @@ def test_categorical_samples_the_softmax_but_looks_up_shares_of_the_sum():
 def test_impossible_parameters_raise(make):
     with pytest.raises(ValueError, match=r"^[A-Z]\w+: "):
         make()
+
+
+def test_the_entropy_of_a_coin_has_its_gradient():
+    chance = to_tensor(0.2, stop_gradient=False)
+    Bernoulli(chance).entropy().backward()
+    assert chance.grad.item() == pytest.approx(np.log(4), 1e-5)

@@ -98,7 +98,7 @@ ORACLE = Oracle(
     D.Categorical(positive).probs(index), D.Categorical(positive).log_prob(whole[:3])
     D.Categorical(positive[0]).probs(whole), blank(D.Categorical(x).sample([2, 6]))
     spread(D.Categorical(paddle.to_tensor([1.0, 2.0, 5.0])).sample([100000]))
-    D.Bernoulli(chance).entropy(), D.Bernoulli(chance).variance, D.Bernoulli(chance).logits
+    D.Bernoulli(chance.detach()).entropy(), D.Bernoulli(chance).variance, D.Bernoulli(chance).logits
     D.Bernoulli(chance.detach()).log_prob((positive.detach() > 0.5).astype("float64"))
     D.kl_divergence(D.Bernoulli(chance), D.Bernoulli(positive / 2))
     D.Bernoulli(0.3).cdf(single_), spread(D.Bernoulli(0.3).rsample([100000], 2.0))

@@ -198,7 +198,7 @@ def inverted_draws(mask):
 
 def by_line(function, x, axis, **settings):
     """SciPy's and NumPy's statistics refuse a batch with no lines."""
-    return function(x, axis=axis, **settings) if x.size else x.sum(axis)
+    return function(x, axis=axis, **settings) if x.size else x.sum(axis) * 1.0
 
 
 def expected_middles(x):

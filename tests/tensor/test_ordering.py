@@ -113,3 +113,9 @@ def test_a_histograms_own_range_leaves_out_what_is_not_finite():
 def test_a_negative_number_cannot_be_counted():
     with pytest.raises(ValueError, match="bincount: .*negative number -1"):
         to_tensor([2, -1]).bincount()
+
+
+def test_given_edges_must_rise():
+    points = to_tensor([[0.5], [2.0], [3.0]])
+    assert points.histogramdd([to_tensor([0.0, 1, 3])])[0].tolist() == [1, 2]
+    assert points.histogramdd([to_tensor([0.0, 3, 1])])[0].isnan().all()

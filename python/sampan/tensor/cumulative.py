@@ -86,7 +86,7 @@ def _extremes(
     wanted = index_type(op, x, dtype)
     if axis is None:
         x, axis = x.flatten(), 0
-    elif x.ndim:
+    elif axis not in (0, -1):
         resolve_axis(op, x, axis)
     positions = _scan(find, x, axis)
     return picked(x, positions, axis), positions.astype(wanted)

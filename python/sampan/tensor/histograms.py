@@ -6,11 +6,13 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from sampan import _engine
 from sampan.device.places import beside
 from sampan.framework.dtype import FLOATS, DType
 from sampan.tensor.arguments import op_error
-from sampan.tensor.creation import arange, ones_like, zeros
+from sampan.tensor.creation import arange, as_tensor, ones_like, zeros
 from sampan.tensor.manipulation import concat
 
 if TYPE_CHECKING:
@@ -127,27 +129,30 @@ def histogramdd(
     """Count points, whose coordinates lie on the last axis. Return the counts and the edges.
 
     `bins` is one number of bins, or a number or the rising edges for each coordinate. `ranges`
-    lists the low and the high end of each coordinate in turn.
+    lists the low and the high end of each coordinate in turn. Edges that do not rise give NaN.
     """
     if x.ndim < 2 or x.shape[-1] == 0:
         raise op_error("histogramdd", "x must have at least two axes, and a coordinate", x=x)
     count = x.shape[-1]
-    wanted = list(bins) if isinstance(bins, Sequence) else [bins] * count
+    wanted: list[Any] = list(bins) if isinstance(bins, Sequence) else [bins] * count
     if len(wanted) != count or (ranges is not None and len(ranges) != 2 * count):
         raise op_error(
             "histogramdd", "each coordinate needs its bins, and two ends of a range", x=x
         )
     columns = [x[..., i] for i in range(count)]
     edges = []
+    rises = as_tensor(True)
     for i, each in enumerate(wanted):
-        if not isinstance(each, _engine.TensorBase):
+        if isinstance(each, int | np.integer):
             span = None if ranges is None else ranges[2 * i : 2 * i + 2]
-            edges.append(_even_edges("histogramdd", columns[i], each, span))
-        elif each.ndim == 1 and each.size > 1 and ranges is None:
-            edges.append(each.detach())
+            edges.append(_even_edges("histogramdd", columns[i], int(each), span))
+        elif (given := as_tensor(each)).ndim == 1 and given.size > 1 and ranges is None:
+            edges.append(given.detach())
+            rises = _engine.logical_and(rises, (given[1:] > given[:-1]).all())
         else:
             problem = "edges must be 1-D, at least two, and without ranges"
-            raise op_error("histogramdd", problem, x=x, edges=each)
+            raise op_error("histogramdd", problem, x=x, edges=given)
     totals = _histogram("histogramdd", columns, edges, weights, density)
+    totals = _engine.where(rises, totals, math.nan)
     dtype = x.dtype if x.is_floating_point() else DType.float32
     return totals.astype(dtype), [each.astype(dtype) for each in edges]
