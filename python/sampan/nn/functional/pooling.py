@@ -4,6 +4,7 @@ The stride defaults to the kernel size. A mask has each maximum's place among it
 elements in row-major order, as int32. In an `output_size`, None keeps the input's size.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -24,8 +25,9 @@ from sampan.tensor.tensor import Tensor
 OutputSize: TypeAlias = int | Sequence[int | None]
 
 
+@functools.lru_cache(maxsize=256)
 def _options(
-    geometry: Geometry, size: Sequence[int], adaptive: bool = False, exclusive: bool = True
+    geometry: Geometry, size: tuple[int, ...], adaptive: bool = False, exclusive: bool = True
 ) -> list[_engine.PoolingOptions]:
     """Return the options for the planes and, if there is one, for the depth."""
     options = [_engine.PoolingOptions(geometry.plane, plane_of(size), adaptive, exclusive)]
@@ -72,10 +74,11 @@ def _means(x: Tensor, options: list[_engine.PoolingOptions]) -> Tensor:
 def _maxima(
     x: Tensor, options: list[_engine.PoolingOptions], return_mask: bool, data_format: str = "NCHW"
 ) -> Any:
-    values, places = _engine.max_pool2d(as_planes(x), options[0])
-    if x.ndim != 4:
+    rank = x.ndim - 2
+    values, places = _engine.max_pool2d(x if rank == 2 else as_planes(x), options[0])
+    if rank != 2:
         values, places = from_planes(values, x.shape), from_planes(places, x.shape)
-    if x.ndim == 5:
+    if rank == 3:
         column, depths = _engine.max_pool2d(as_column(values), options[1])
         if return_mask:
             if math.prod(x.shape[2:]) >= 2**31:

@@ -1,6 +1,7 @@
 """The arguments that convolution and pooling share, for one to three spatial axes."""
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -69,7 +70,7 @@ class Geometry:
 def _sides(op: str, padding: Any, rank: int, data_format: str) -> list[int]:
     if isinstance(padding, Sequence) and padding and isinstance(padding[0], Sequence):
         pairs = [integers(ends) for ends in padding]
-        if data_format[-1] == "C":
+        if data_format.endswith("C"):
             pairs.insert(1, pairs.pop())
         if [len(ends) for ends in pairs] != [2] * (rank + 2) or any(pairs[0] + pairs[1]):
             problem = f"padding needs a pair for each axis, with zeros for N and C, not {padding}"
@@ -80,9 +81,27 @@ def _sides(op: str, padding: Any, rank: int, data_format: str) -> list[int]:
     return [side for side in per_axis(op, "padding", padding, rank) for _ in range(2)]
 
 
-@functools.lru_cache(maxsize=256)
-def _even(rank: int, stride: int, padding: int, dilation: int, ceil_mode: bool) -> Geometry:
-    return Geometry([stride] * rank, [dilation] * rank, [padding] * 2 * rank, False, ceil_mode)
+def _frozen(value: Any) -> Any:
+    """Return a setting as a key: an integer, a string, or tuples of integers."""
+    if type(value) is int or type(value) is str:
+        return value
+    if type(value) is not list and type(value) is not tuple:
+        return tuple(integers(value))
+    is_nested = value and type(value[0]) in (list, tuple)
+    return tuple(map(_frozen if is_nested else operator.index, value))
+
+
+@functools.lru_cache(maxsize=512)
+def _geometry(
+    op: str, rank: int, stride: Size, padding: Padding, dilation: Size, form: str, ceil_mode: bool
+) -> Geometry:
+    same = False
+    if isinstance(padding, str):
+        if padding.upper() not in ("SAME", "VALID"):
+            raise op_error(op, f"padding must be numbers, 'SAME' or 'VALID', not {padding!r}")
+        same, padding = padding.upper() == "SAME", 0
+    steps = per_axis(op, "stride", stride, rank), per_axis(op, "dilation", dilation, rank)
+    return Geometry(*steps, _sides(op, padding, rank, form), same, ceil_mode)
 
 
 def geometry_of(
@@ -95,12 +114,6 @@ def geometry_of(
     ceil_mode: bool = False,
 ) -> Geometry:
     """Return the geometry that an op's arguments describe."""
-    if type(stride) is int and type(padding) is int and type(dilation) is int:
-        return _even(rank, stride, padding, dilation, ceil_mode)
-    same = False
-    if isinstance(padding, str):
-        if padding.upper() not in ("SAME", "VALID"):
-            raise op_error(op, f"padding must be numbers, 'SAME' or 'VALID', not {padding!r}")
-        same, padding = padding.upper() == "SAME", 0
-    steps = per_axis(op, "stride", stride, rank), per_axis(op, "dilation", dilation, rank)
-    return Geometry(*steps, _sides(op, padding, rank, data_format), same, ceil_mode)
+    if not (type(stride) is int and type(padding) is int and type(dilation) is int):
+        stride, padding, dilation = _frozen(stride), _frozen(padding), _frozen(dilation)
+    return _geometry(op, rank, stride, padding, dilation, data_format, ceil_mode)
