@@ -187,7 +187,9 @@ LINES, IMAGES, VOLUMES = Finite("ncw"), Finite("n2hw"), Finite("n2kkw")
 WINDOW = {"kernel_size": 3, "stride": 2, "padding": 1}
 ROWS = [
     composed(F.conv1d, convolve, LINES, Finite("cgk"), "c", padding=2, dilation=2, groups=2),
-    composed(F.conv3d, convolve, "nckkw", Finite("2g2k2"), "2", stride=2, padding=1, groups=2),
+    composed(
+        F.conv3d, convolve, Finite("nckkw"), Finite("2g2k2"), "2", stride=2, padding=1, groups=2
+    ),
     composed(F.conv1d_transpose, scatter, LINES, Finite("cg2"), stride=3, output_padding=2),
     Row(F.conv2d_transpose, scatter, Finite("nchw"), Finite("cg22"), "g", stride=2),
     composed(F.conv3d_transpose, scatter, VOLUMES, Finite("22k2k"), stride=2, padding=1, groups=2),

@@ -164,11 +164,6 @@ def _in_pixels(points: Tensor, size: int, padding_mode: str, align_corners: bool
     return places.clip(-2, size + 1) if padding_mode == "zeros" else places.clip(0, size - 1)
 
 
-def _nearest_even(places: Tensor) -> Tensor:
-    above = (places + 0.5).floor()
-    return where(above - places == 0.5, (above / 2).floor() * 2, above)
-
-
 def grid_sample(
     x: Tensor,
     grid: Tensor,
@@ -202,7 +197,7 @@ def grid_sample(
     for axis, size in enumerate(x.shape[2:]):
         places = _in_pixels(points[..., rank - 1 - axis, None], size, padding_mode, align_corners)
         if mode == "nearest":
-            pixels = _nearest_even(places.detach())
+            pixels = places.detach().round()
         else:
             low = places.detach().floor()
             pixels = _engine.concat([low, low + 1], axis + 1)
