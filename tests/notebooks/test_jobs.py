@@ -212,7 +212,7 @@ def build():
 BY_HAND = """
 model = build()
 model.summary({"scan": (1, 1, 16, 16)})
-corner = paddle.to_tensor(Scans()[0]["mask"][None, :3, :3])
+corner = paddle.to_tensor([[[255, 0, 1], [1, 1, 0], [0, 1, 255]]])
 scores = paddle.to_tensor(np.sin(np.arange(18.0)).reshape(1, 2, 3, 3), stop_gradient=False)
 assert paddle.autograd.gradcheck(lambda x: sum(model.loss({"mask": x}, corner).values()), [scores])
 model.fit(Scans(), batch_size=4, epochs=12, num_workers=2, callbacks=Anneal())

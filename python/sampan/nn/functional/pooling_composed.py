@@ -42,7 +42,7 @@ def _lp_pool(
         Windows(sizes[i], windows, kernel[i], geometry.stride[i], 1, padding, summed=True)
         for i, (windows, padding, _) in enumerate(geometry.sweeps(op, x, sizes, kernel))
     ]
-    norms = map_axes(op, widened(x) ** power if x.is_floating_point() else x, *maps)
+    norms = map_axes(op, widened(x) ** float(power) if x.is_floating_point() else x, *maps)
     if power > 1:
         # At zero the root's slope is infinite, and would make the gradient NaN.
         is_zero = norms == 0
