@@ -100,7 +100,8 @@ using std::memcpy, std::pow, std::sqrt;
 #define SAMPAN_UPDATE_INLINE HWY_INLINE
 #include "engine/ops/update_rule.inc"
 
-/// Treats all the parameters as one long array, so that threads share small and large ones evenly.
+/// Each thread takes the same share of every large parameter, as it does in a small product, so
+/// that those stay in its cache. The small ones are shared as one long array.
 class UpdateParameters : public Kernel {
  public:
   explicit UpdateParameters(const Node& node) : rule_(static_cast<UpdateRule>(node.attributes[0])) {
@@ -110,12 +111,13 @@ class UpdateParameters : public Kernel {
       parameters_.push_back(
           {.gradient = 2 + i + parameters_.size(),
            .output = i,
-           .start = total_,
+           .start = small_total_,
            .count = layout.count(),
            .passes = layout.dtype == DType::Float64 ? passes<double>(rules) : passes<float>(rules),
            .window = rule_ == UpdateRule::Asgd ? node.outputs[i + 2].layout.shape[0] : 1,
            .first_block = std::ssize(blocks_)});
       total_ += layout.count();
+      if (layout.count() < kLarge) small_total_ += layout.count();
       for (Dim first = 0; is_layerwise(rule_) && first < layout.count(); first += kBlock) {
         blocks_.emplace_back(parameters_.size() - 1, first);
       }
@@ -143,10 +145,15 @@ class UpdateParameters : public Kernel {
                                                         std::min(kBlock, parameter.count - first)));
                    }
                  });
-    parallel_for(total_, 4, [&](Dim begin, Dim end, int) HWY_ATTR {
+    const Dim parts = thread_count();
+    parallel_for(parts, 4 * total_ / parts, [&](Dim begin, Dim end, int) HWY_ATTR {
       for (const Parameter& parameter : parameters_) {
-        const Dim first = std::max<Dim>(begin - parameter.start, 0);
-        const Dim count = std::min(end - parameter.start, parameter.count) - first;
+        const auto bound = [&](Dim part) {
+          if (parameter.count >= kLarge) return parameter.count * part / parts;
+          return std::clamp<Dim>(small_total_ * part / parts - parameter.start, 0, parameter.count);
+        };
+        const Dim first = bound(begin);
+        const Dim count = bound(end) - first;
         if (count <= 0) continue;
         Piece own = piece(arguments, numbers, parameter, first, count);
         for (Dim i = 0; !blocks_.empty() && i * kBlock < parameter.count; ++i) {
@@ -161,6 +168,7 @@ class UpdateParameters : public Kernel {
  private:
   /// A layerwise rule's sums are of blocks that do not depend on the number of threads.
   static constexpr Dim kBlock = 2048;
+  static constexpr Dim kLarge = 2 * kGrain;
   using Squares = std::array<double, 2>;
 
   /// Some elements of one parameter.
@@ -295,6 +303,7 @@ class UpdateParameters : public Kernel {
   std::int64_t squares_ = 0;
   /// The input that holds the factor, or zero.
   std::size_t unscale_ = 0;
+  Dim small_total_ = 0;
   Dim total_ = 0;
 };
 
