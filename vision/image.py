@@ -46,11 +46,16 @@ def read_image(
             from sampan.vision.pillow_decoder import decode_mask
 
             return decode_mask(file, upright, np.dtype(dtype))
-        pixels = _engine.decode_image(file.fileno(), upright, mode == "gray", is_wide)
-        if pixels is None:
-            from sampan.vision.pillow_decoder import decode_pixels
+        return decode_file(file, mode, upright, is_wide)
 
-            pixels = decode_pixels(file, upright, is_wide)
+
+def decode_file(file: BinaryIO, mode: str, upright: bool, is_wide: bool) -> NDArray[Any]:
+    """An open file's pixels, as "rgb", as "gray" or, in any other mode, as whichever it has."""
+    pixels = _engine.decode_image(file.fileno(), upright, mode != "rgb", is_wide)
+    if pixels is None:
+        from sampan.vision.pillow_decoder import decode_pixels
+
+        pixels = decode_pixels(file, upright, is_wide)
     if is_wide and pixels.dtype == np.uint8:
         pixels = np.multiply(pixels, 257, dtype=np.uint16)
     if mode == "gray" and pixels.shape[2] == 3:

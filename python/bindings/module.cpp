@@ -37,6 +37,7 @@ PYBIND11_MODULE(_engine, module) {
   bind_image_ops(module);
   bind_losses(module);
   bind_ordering(module);
+  bind_linalg(module);
   bind_auto_cast(module);
   bind_runtime(module);
   bind_profile(module);

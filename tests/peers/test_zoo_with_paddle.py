@@ -17,13 +17,14 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*ImageNet's 
 BUILD = """
 import paddle
 paddle.seed(0)
-name, _, scale = str(arrays["name"]).partition("_x")
+name = str(arrays["name"])
+name, _, scale = name.partition("_x") if "mobile" in name else (name, "", "")
 options = {"scale": float(scale)} if scale else {"batch_norm": True} if "_bn" in name else {}
 network = getattr(paddle.vision.models, name.removesuffix("_bn"))(num_classes=7, **options)
 state = network.state_dict()
 results["layout"] = np.array([f"{key} {list(value.shape)}" for key, value in state.items()])
 results["spreads"] = np.array([(v.numpy().mean(), v.numpy().std()) for v in state.values()])
-norms = [layer for layer in network.sublayers() if isinstance(layer, paddle.nn.BatchNorm2D)]
+norms = [layer for layer in network.sublayers() if "BatchNorm" in type(layer).__name__]
 results["momenta"] = np.array([layer._momentum for layer in norms])
 drops = [layer for layer in network.sublayers() if isinstance(layer, paddle.nn.Dropout)]
 results["dropouts"] = np.array([layer.p for layer in drops])
@@ -46,7 +47,8 @@ for layer in norms:
 with paddle.no_grad():
     network(images)
     network.eval()
-    results["scores"] = network(images).numpy()
+    scores = network(images)
+    results["scores"] = (paddle.concat(scores, 1) if isinstance(scores, tuple) else scores).numpy()
 paddle.save(network.state_dict(), str(arrays["path"]))
 """
 
@@ -62,7 +64,7 @@ for key, parameter in network.named_parameters():
 """
 
 NAMES = [
-    *(name for name in catalogue.PADDLE_MD5 if not name.startswith("vgg")),
+    *(name for name in catalogue.PADDLE_MD5 if name.startswith(("res", "wide", "mobile"))),
     *(name for name in catalogue.TIMM if name.startswith("vgg")),
     "mobilenet_v1_x0.35",
     "mobilenet_v2_x0.35",
@@ -82,7 +84,8 @@ def draw(dtype, size=64):
 
 def assert_same_scores(network, images, expected):
     with sampan.no_grad():
-        scores = network.eval()(sampan.to_tensor(images)).numpy()
+        scores = network.eval()(sampan.to_tensor(images))
+    scores = (sampan.concat(scores, 1) if isinstance(scores, tuple) else scores).numpy()
     # Against the part that depends on the image, which biases cannot hide.
     error = np.linalg.norm(scores - expected) / np.linalg.norm(expected - expected.mean(0))
     print(f"relative error {error:.1e}")
@@ -95,7 +98,10 @@ def test_a_network_starts_as_paddles_and_gives_its_scores(name):
     with tempfile.TemporaryDirectory() as folder:
         expected = run(SCORES, name, images, f"{folder}/weights.pdparams")
         assert_same_scores(factory(name)(folder), images, expected["scores"])
+    assert_starts_alike(name, expected)
 
+
+def assert_starts_alike(name, expected):
     sampan.seed(0)
     fresh = factory(name)(num_classes=7)
     state = fresh.state_dict()
@@ -108,6 +114,55 @@ def test_a_network_starts_as_paddles_and_gives_its_scores(name):
     momenta = [layer._momentum for layer in layers if isinstance(layer, sampan.nn.BatchNorm2D)]
     dropouts = [layer.p for layer in layers if isinstance(layer, sampan.nn.Dropout)]
     assert (momenta, dropouts) == (expected["momenta"].tolist(), expected["dropouts"].tolist())
+
+
+# These share one process of Paddle. The numbers are the sides of their images.
+SIDES = {
+    "alexnet": 224,
+    "densenet121": 64,
+    "googlenet": 224,
+    "inception_v3": 107,
+    "shufflenet_v2_x0_33": 64,
+    "shufflenet_v2_swish": 64,
+    "squeezenet1_0": 64,
+    "squeezenet1_1": 64,
+}
+EACH = f"""
+for name, side in {SIDES}.items():
+    path = f"{{arrays['folder']}}/{{name}}.pdparams"
+    own = {{"name": name, "images": arrays["images"][..., :side, :side], "path": path}}
+    found = {{}}
+    exec({BUILD + SCORES!r}, {{"arrays": own, "results": found, "np": np}})
+    results.update({{f"{{name}} {{key}}": value for key, value in found.items()}})
+"""
+
+
+def unlike():
+    """Without batch norms, images that differ only by noise would get nearly the same scores."""
+    return draw("float32", 224) * np.float32([1, 2, 3, 4])[:, None, None, None]
+
+
+@pytest.fixture(scope="module")
+def written():
+    with tempfile.TemporaryDirectory() as folder:
+        yield (
+            folder,
+            run_in_peer("paddle", EACH, {"images": unlike(), "folder": folder}),
+        )
+
+
+@pytest.mark.parametrize(("name", "side"), SIDES.items())
+def test_a_network_of_a_smaller_family_does_so_too(name, side, written):
+    folder, results = written
+    expected = {key.split()[1]: results[key] for key in results if key.split()[0] == name}
+    network = factory(name)(f"{folder}/{name}.pdparams")
+    assert_same_scores(network, unlike()[..., :side, :side], expected["scores"])
+    assert_starts_alike(name, expected)
+
+
+def test_another_number_of_classes_replaces_all_three_heads_of_googlenet(written):
+    network = models.googlenet(f"{written[0]}/googlenet.pdparams", num_classes=3)
+    assert [each.shape for each in network(sampan.ones([1, 3, 224, 224]))] == [[1, 3]] * 3
 
 
 @pytest.mark.parametrize(
@@ -152,11 +207,11 @@ def test_paddles_own_file_loads_through_the_download(hub, monkeypatch):  # noqa:
 
 def test_the_addresses_and_checksums_are_those_in_paddle():
     program = """
-from paddle.vision.models import mobilenetv1, mobilenetv2, mobilenetv3, resnet, vgg
-for module in (mobilenetv1, mobilenetv2, mobilenetv3, resnet, vgg):
-    results.update({md5: url for url, md5 in module.model_urls.values()})
+import sys, paddle
+for name, module in list(sys.modules.items()):
+    if name.startswith("paddle.vision.models."):
+        results.update({md5: url for url, md5 in vars(module).get("model_urls", {}).values()})
 """
     assert {md5: str(url) for md5, url in run_in_peer("paddle", program).items()} == {
-        md5: f"{catalogue.PADDLE_URL}{catalogue.PADDLE_STEMS.get(name, name)}.pdparams"
-        for name, md5 in catalogue.PADDLE_MD5.items()
+        md5: catalogue.paddle_url(name) for name, md5 in catalogue.PADDLE_MD5.items()
     }

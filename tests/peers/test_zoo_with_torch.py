@@ -106,6 +106,8 @@ def assert_random_weights_match(ours, theirs, folder):
         "wide_resnet50_2",
         "mobilenet_v2_x1.0",
         "mobilenet_v3_small_x1.0",
+        "densenet121",
+        "inception_v3",
     ],
 )
 def test_published_weights_give_timms_answers_from_jpeg_files(name):

@@ -4,6 +4,7 @@ import op_table_conversion
 import op_table_elementwise
 import op_table_images
 import op_table_indexing
+import op_table_linalg
 import op_table_maths
 import op_table_movement
 import op_table_nn
@@ -20,6 +21,7 @@ FAMILIES = (
     op_table_nn,
     op_table_images,
     op_table_conversion,
+    op_table_linalg,
 )
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 REFUSALS = [refusal for family in FAMILIES for refusal in family.REFUSALS]

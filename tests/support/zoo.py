@@ -24,7 +24,7 @@ def downloaded(repository):
 
 def factory(name):
     """The function, and its options, for a name in the catalogue."""
-    function, _, scale = name.partition("_x")
+    function, _, scale = (name, "", "") if hasattr(models, name) else name.partition("_x")
     options = {"scale": float(scale)} if scale else {}
     if function.endswith("_bn"):
         function, options = function.removesuffix("_bn"), {"batch_norm": True}

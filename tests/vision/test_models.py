@@ -43,6 +43,10 @@ def test_lenet_gives_scores_or_features(classes, shape):
         ("mobilenet_v2", 3_504_872),
         ("mobilenet_v3_small", 2_542_856),
         ("mobilenet_v3_large", 5_483_032),
+        ("densenet121", 7_978_856),
+        ("inception_v3", 23_834_568),
+        ("shufflenet_v2_x1_0", 2_278_604),
+        ("squeezenet1_1", 1_235_496),
     ],
 )
 def test_networks_have_the_published_number_of_parameters(name, published):

@@ -8,7 +8,18 @@ hub, a file, a folder, or 'paddle' for Paddle's weights. `num_classes` then give
     print(net.labels[scores.argmax().item()])
 """
 
+from sampan.vision.models.alexnet import AlexNet, alexnet
 from sampan.vision.models.classifier import ImageClassifier
+from sampan.vision.models.densenet import (
+    DenseNet,
+    densenet121,
+    densenet161,
+    densenet169,
+    densenet201,
+    densenet264,
+)
+from sampan.vision.models.googlenet import GoogLeNet, googlenet
+from sampan.vision.models.inceptionv3 import InceptionV3, inception_v3
 from sampan.vision.models.lenet import LeNet
 from sampan.vision.models.mobilenetv1 import MobileNetV1, mobilenet_v1
 from sampan.vision.models.mobilenetv2 import MobileNetV2, mobilenet_v2
@@ -40,14 +51,29 @@ from sampan.vision.models.resnet import (
     wide_resnet50_2,
     wide_resnet101_2,
 )
+from sampan.vision.models.shufflenetv2 import (
+    ShuffleNetV2,
+    shufflenet_v2_swish,
+    shufflenet_v2_x0_5,
+    shufflenet_v2_x0_25,
+    shufflenet_v2_x0_33,
+    shufflenet_v2_x1_0,
+    shufflenet_v2_x1_5,
+    shufflenet_v2_x2_0,
+)
+from sampan.vision.models.squeezenet import SqueezeNet, squeezenet1_0, squeezenet1_1
 from sampan.vision.models.unet import UNet
 from sampan.vision.models.vgg import VGG, vgg11, vgg13, vgg16, vgg19
 
 __all__ = [
     "VGG",
+    "AlexNet",
     "BasicBlock",
     "BottleneckBlock",
+    "DenseNet",
+    "GoogLeNet",
     "ImageClassifier",
+    "InceptionV3",
     "LeNet",
     "MobileNetV1",
     "MobileNetV2",
@@ -55,7 +81,17 @@ __all__ = [
     "MobileNetV3Small",
     "ResNet",
     "SEBottleneckBlock",
+    "ShuffleNetV2",
+    "SqueezeNet",
     "UNet",
+    "alexnet",
+    "densenet121",
+    "densenet161",
+    "densenet169",
+    "densenet201",
+    "densenet264",
+    "googlenet",
+    "inception_v3",
     "mobilenet_v1",
     "mobilenet_v2",
     "mobilenet_v3_large",
@@ -74,6 +110,15 @@ __all__ = [
     "se_resnext50_32x4d",
     "se_resnext101_32x4d",
     "se_resnext101_64x4d",
+    "shufflenet_v2_swish",
+    "shufflenet_v2_x0_5",
+    "shufflenet_v2_x0_25",
+    "shufflenet_v2_x0_33",
+    "shufflenet_v2_x1_0",
+    "shufflenet_v2_x1_5",
+    "shufflenet_v2_x2_0",
+    "squeezenet1_0",
+    "squeezenet1_1",
     "vgg11",
     "vgg13",
     "vgg16",

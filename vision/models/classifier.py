@@ -18,6 +18,10 @@ class Naming:
 
     paths: Mapping[str, str] = field(default_factory=dict)
     epsilon: float = 1e-5
+    # Makes up for a dropout of ours that scales in evaluation.
+    head_scale: float = 1.0
+    # The paths of their layers that we lack.
+    unused: tuple[str, ...] = ()
 
 
 class ImageClassifier(nn.Layer):
@@ -31,6 +35,8 @@ class ImageClassifier(nn.Layer):
     augment: Compose | None = None
     # The paths of the linear layers that `num_classes=0` leaves out. The last is the head.
     _top: ClassVar[tuple[str, ...]]
+    # The others among them that have an output for each class.
+    _auxiliary_heads: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, num_classes: int) -> None:
         super().__init__()

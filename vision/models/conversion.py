@@ -34,6 +34,8 @@ class Layout:
 
     def _value(self, ours: str) -> Tensor:
         value = self.state[self._key(ours)]
+        if self.naming is not None and ours == f"{self.network._top[-1]}.weight":
+            value = value * self.naming.head_scale
         # timm writes some linear layers as convolutions over the whole image.
         return value.flatten(1).transpose([1, 0]) if self._is_transposed(ours) else value
 
@@ -55,16 +57,19 @@ class Layout:
         own = {
             key: tensor
             for key, tensor in self.network.state_dict().items()
-            if with_head or key.rpartition(".")[0] != top[-1]
+            if with_head or key.rpartition(".")[0] not in (top[-1], *self.network._auxiliary_heads)
         }
         known = {*map(self._key, own), *self._keys_of(*top)}
+        unused = () if self.naming is None else self.naming.unused
         values = {key: self._value(key) for key in own if self._key(key) in self.state}
         problems = {
             "it lacks": [self._key(key) for key in own if key not in values],
             "the network has no place for": [
                 key
                 for key in self.state
-                if key not in known and not key.endswith(".num_batches_tracked")
+                if key not in known
+                and not key.endswith(".num_batches_tracked")
+                and not key.startswith(unused)
             ],
             "the shapes differ in": [
                 f"{self._key(key)} ({value.shape}, where the network has {own[key].shape})"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from sampan import nn
+from sampan.nn.parameter import ParamAttr
 from sampan.tensor.tensor import Tensor
 
 
@@ -21,6 +22,23 @@ class SqueezeExcitation(nn.Layer):
     def forward(self, x: Tensor) -> Tensor:
         gates: Tensor = self.gate(self.fc2(self.relu(self.fc1(self.avgpool(x)))))
         return x * gates
+
+
+def uniform(fan_in: float) -> ParamAttr:
+    """Starts a parameter evenly within one over the root of `fan_in`."""
+    return ParamAttr(initializer=nn.initializer.Uniform(-(fan_in**-0.5), fan_in**-0.5))
+
+
+def dropout(probability: float) -> nn.Dropout:
+    """Dropout as first published, which scales in evaluation and not in training."""
+    return nn.Dropout(probability, mode="downscale_in_infer")
+
+
+def wrapped(convolution: nn.Layer, *after: nn.Layer) -> nn.Sequential:
+    """A convolution under the path that Paddle's older networks have for it."""
+    layers = nn.Sequential(("_conv", convolution))
+    layers.extend(after)
+    return layers
 
 
 def checked_scale(owner: object, scale: float) -> float:

@@ -52,6 +52,13 @@ class Recipe:
         return names if len(names) == count else None
 
 
+def usual_recipe(name: str, is_assumed: bool = False) -> Recipe:
+    """The recipe for weights of the architecture `name` that come without settings."""
+    if name == "inception_v3":
+        return Recipe((299, 299), 320, is_assumed=is_assumed)
+    return Recipe(is_assumed=is_assumed)
+
+
 def read_recipe(name: str, fetch: Callable[[str], Path]) -> Recipe:
     """Read timm's or transformers' settings, and check that they are for the architecture `name`.
 

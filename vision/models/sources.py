@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 from sampan.vision.models import catalogue
-from sampan.vision.models.recipe import Recipe, read_recipe
+from sampan.vision.models.recipe import Recipe, read_recipe, usual_recipe
 
 _WEIGHTS = "model.safetensors"
 _SUFFIXES = (".safetensors", ".pdparams")
@@ -46,7 +46,7 @@ def _from_disk(name: str, path: Path) -> tuple[Path, Recipe]:
     # Beside a file of another name, a config.json may well be about something else.
     if path.name == _WEIGHTS and path.with_name("config.json").is_file():
         return path, read_recipe(name, path.with_name)
-    return path, Recipe(is_assumed=True)
+    return path, usual_recipe(name, is_assumed=True)
 
 
 def _weights_in(folder: Path) -> list[Path]:
@@ -92,6 +92,8 @@ def _from_paddle(name: str) -> tuple[Path, Recipe]:
             else f"{name}: no pretrained weights are published for this network; pass "
             "pretrained=False, or a file of your own"
         )
-    file = f"{catalogue.PADDLE_STEMS.get(name, name)}.pdparams"
-    path, url = cache_folder() / "weights" / file, catalogue.PADDLE_URL + file
-    return fetch_to(path, url, catalogue.PADDLE_MD5[name], "pass it as pretrained="), Recipe()
+    url = catalogue.paddle_url(name)
+    path = cache_folder() / "weights" / url.rpartition("/")[2]
+    return fetch_to(path, url, catalogue.PADDLE_MD5[name], "pass it as pretrained="), usual_recipe(
+        name
+    )

@@ -5,9 +5,11 @@ from sampan.device import moving
 from sampan.framework import limits
 from sampan.tensor import (
     bitwise,
+    contraction,
     conversion,
     creation,
     cumulative,
+    decompositions,
     diagonals,
     gathering,
     grids,
@@ -18,6 +20,8 @@ from sampan.tensor import (
     logic,
     manipulation,
     math,
+    norms,
+    products,
     quantiles,
     random,
     rearranging,
@@ -29,6 +33,7 @@ from sampan.tensor import (
     slicing,
     sorting,
     special,
+    systems,
     trigonometry,
 )
 
@@ -143,6 +148,48 @@ class Methods:
     tanh_ = inplace_elementwise.tanh_
     trunc_ = inplace_elementwise.trunc_
     where_ = inplace_elementwise.where_
+
+    # Linear algebra
+    tensordot = contraction.tensordot
+    cholesky = decompositions.cholesky
+    eigvalsh = decompositions.eigvalsh
+    householder_product = decompositions.householder_product
+    lu = decompositions.lu
+    lu_unpack = decompositions.lu_unpack
+    ormqr = decompositions.ormqr
+    pca_lowrank = decompositions.pca_lowrank
+    qr = decompositions.qr
+    svd_lowrank = decompositions.svd_lowrank
+    cdist = norms.cdist
+    cond = norms.cond
+    corrcoef = norms.corrcoef
+    cov = norms.cov
+    dist = norms.dist
+    norm = norms.norm
+    renorm = norms.renorm
+    renorm_ = norms.renorm_
+    addmm = products.addmm
+    addmm_ = products.addmm_
+    baddbmm = products.baddbmm
+    baddbmm_ = products.baddbmm_
+    bmm = products.bmm
+    cross = products.cross
+    dot = products.dot
+    inner = products.inner
+    kron = products.kron
+    matrix_transpose = products.matrix_transpose
+    mm = products.mm
+    mv = products.mv
+    outer = products.outer
+    trace = products.trace
+    cholesky_inverse = systems.cholesky_inverse
+    cholesky_solve = systems.cholesky_solve
+    inverse = systems.inverse
+    lstsq = systems.lstsq
+    matrix_power = systems.matrix_power
+    pinv = systems.pinv
+    slogdet = systems.slogdet
+    solve = systems.solve
 
     # Logic
     equal = logic.equal

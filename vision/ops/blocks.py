@@ -5,8 +5,6 @@ from collections.abc import Callable
 from sampan import nn
 from sampan.nn.functional.window import Padding, Size, per_axis
 
-__all__ = ["ConvNormActivation"]
-
 
 class ConvNormActivation(nn.Sequential):
     """A convolution, then `norm_layer(out_channels)` and `activation_layer()` unless None.
