@@ -27,6 +27,7 @@ _RULES: dict[type, Callable[[Any, Tensor, Tensor], int]] = {
     **dict.fromkeys((nn.Conv1D, nn.Conv2D, nn.Conv3D), _convolution),
     **dict.fromkeys((nn.Conv1DTranspose, nn.Conv2DTranspose, nn.Conv3DTranspose), _convolution),
     nn.Linear: lambda layer, input, output: output.size * input.shape[-1],
+    nn.BatchNorm: lambda layer, input, output: 2 * output.size,
     nn.BatchNorm2D: lambda layer, input, output: 2 * output.size,
     nn.LeakyReLU: lambda layer, input, output: output.size,
     **dict.fromkeys(

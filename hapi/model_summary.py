@@ -7,6 +7,7 @@ import numpy as np
 from sampan.display.table import Table
 from sampan.hapi.tracing import example_of, named_layers, shapes_of, tensors_in, trace
 from sampan.nn import Layer, LayerList, Sequential
+from sampan.nn.layer.rnn import RNNBase
 
 _HEADINGS = ("Layer (type)", "Input Shape", "Output Shape", "Param #")
 _STATISTICS = ("_mean", "_variance")
@@ -46,7 +47,11 @@ def summary(
         rows.append([titles[layer], *shapes, f"{count:,}", _frozen(layer)])
         output_bytes.append(_bytes_of(outputs))
 
-    listed = [layer for layer in titles if not isinstance(layer, Sequential | LayerList)]
+    listed = [
+        layer
+        for layer in titles
+        if isinstance(layer, RNNBase) or not isinstance(layer, Sequential | LayerList)
+    ]
     trace(net, example, listed, add_row, spreads=input is None)
     total = sum(parameter.size for parameter in net.parameters())
     trainable = sum(parameter.size for parameter in net.parameters() if parameter.trainable)

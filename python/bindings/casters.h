@@ -28,6 +28,7 @@ void bind_ops(py::module_& module);
 void bind_indexing(py::module_& module);
 void bind_image_ops(py::module_& module);
 void bind_linalg(py::module_& module);
+void bind_norm(py::module_& module);
 void bind_auto_cast(py::module_& module);
 void bind_runtime(py::module_& module);
 void bind_profile(py::module_& module);

@@ -38,6 +38,7 @@ PYBIND11_MODULE(_engine, module) {
   bind_losses(module);
   bind_ordering(module);
   bind_linalg(module);
+  bind_norm(module);
   bind_auto_cast(module);
   bind_runtime(module);
   bind_profile(module);

@@ -212,6 +212,18 @@ def avg_pool2d(x: TensorBase, options: PoolingOptions, /) -> Tensor: ...
 def batch_norm(
     x: TensorBase, state: Sequence[Tensor], training: bool, momentum: float, epsilon: float, /
 ) -> Tensor: ...
+def layer_norm(
+    x: TensorBase,
+    shape: Iterable[int],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    epsilon: float,
+    subtracts_mean: bool,
+    /,
+) -> Tensor: ...
+def group_norm(
+    x: TensorBase, groups: int, weight: Tensor | None, bias: Tensor | None, epsilon: float, /
+) -> Tensor: ...
 def dropout(
     x: TensorBase, mask_shape: Iterable[int], probability: float, scale: float, /
 ) -> Tensor: ...

@@ -103,7 +103,7 @@ def test_hooks_replace_inputs_and_outputs_in_order_until_removed():
     first = layer.register_forward_pre_hook(lambda _, inputs: inputs[0] + 1)
     layer.register_forward_pre_hook(lambda _, inputs: (inputs[0] * 3,))
     layer.register_forward_post_hook(lambda _, inputs, output: None)
-    once = layer.register_forward_post_hook(lambda _, inputs, output: once.remove() or -output)
+    once = layer.register_forward_post_hook(lambda _, inputs, output: once.remove() and -output)
     assert [layer(x).item(), layer(x).item()] == [-6, 6]
     first.remove()
     assert layer(x).item() == 3

@@ -4,6 +4,7 @@ import op_table_conversion
 import op_table_elementwise
 import op_table_images
 import op_table_indexing
+import op_table_layers
 import op_table_linalg
 import op_table_maths
 import op_table_movement
@@ -19,6 +20,7 @@ FAMILIES = (
     op_table_reduce,
     op_table_ordering,
     op_table_nn,
+    op_table_layers,
     op_table_images,
     op_table_conversion,
     op_table_linalg,

@@ -27,13 +27,16 @@ _BLACK = frozenset(("cross_entropy", "softmax", "log_softmax", "sum", "mean", "v
     "softplus",
 }
 # With the elementwise ops, these follow their operands unless a custom list names them.
-_GREY = frozenset(("batch_norm", "max_pool2d", "avg_pool2d"))
+_GREY = frozenset(
+    ("batch_norm", "layer_norm", "rms_norm", "group_norm", "max_pool2d", "avg_pool2d")
+)
 # What Paddle's lists call them.
 _ALIASES = {
     **dict.fromkeys(("matmul_v2", "mul", "linear", "linear_v2"), ("matmul",)),
     **dict.fromkeys(("softmax_with_cross_entropy", "cross_entropy2"), ("cross_entropy",)),
     "pool2d": ("max_pool2d", "avg_pool2d"),
     "max_pool2d_with_index": ("max_pool2d",),
+    "instance_norm": ("group_norm",),
     "reduce_sum": ("sum",),
     "reduce_mean": ("mean",),
     "elementwise_add": ("add",),

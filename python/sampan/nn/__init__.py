@@ -2,6 +2,7 @@
 
 from sampan.nn import functional, initializer, utils
 from sampan.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
+from sampan.nn.decode import BeamSearchDecoder, dynamic_decode
 from sampan.nn.layer.activation import (
     CELU,
     ELU,
@@ -33,8 +34,20 @@ from sampan.nn.layer.activation import (
     Tanhshrink,
     ThresholdedReLU,
 )
-from sampan.nn.layer.common import Dropout, Flatten, Identity, Linear, Unflatten
-from sampan.nn.layer.container import LayerList, Sequential
+from sampan.nn.layer.common import (
+    AlphaDropout,
+    Bilinear,
+    CosineSimilarity,
+    Dropout,
+    Dropout2D,
+    Dropout3D,
+    FeatureAlphaDropout,
+    Flatten,
+    Identity,
+    Linear,
+    Unflatten,
+)
+from sampan.nn.layer.container import LayerDict, LayerList, ParameterDict, ParameterList, Sequential
 from sampan.nn.layer.conv import (
     Conv1D,
     Conv1DTranspose,
@@ -43,10 +56,24 @@ from sampan.nn.layer.conv import (
     Conv3D,
     Conv3DTranspose,
 )
+from sampan.nn.layer.distance import PairwiseDistance
 from sampan.nn.layer.embedding import Embedding
 from sampan.nn.layer.layers import Layer
 from sampan.nn.layer.loss import CrossEntropyLoss, L1Loss, MSELoss
-from sampan.nn.layer.norm import BatchNorm1D, BatchNorm2D
+from sampan.nn.layer.norm import (
+    BatchNorm,
+    BatchNorm1D,
+    BatchNorm2D,
+    BatchNorm3D,
+    GroupNorm,
+    InstanceNorm1D,
+    InstanceNorm2D,
+    InstanceNorm3D,
+    LayerNorm,
+    LocalResponseNorm,
+    SpectralNorm,
+    SyncBatchNorm,
+)
 from sampan.nn.layer.padding import (
     CircularPad1D,
     CircularPad2D,
@@ -88,6 +115,25 @@ from sampan.nn.layer.pooling import (
     MaxUnPool2D,
     MaxUnPool3D,
 )
+from sampan.nn.layer.rnn import (
+    GRU,
+    LSTM,
+    RNN,
+    BiRNN,
+    GRUCell,
+    LSTMCell,
+    RNNCellBase,
+    SimpleRNN,
+    SimpleRNNCell,
+)
+from sampan.nn.layer.transformer import (
+    MultiHeadAttention,
+    Transformer,
+    TransformerDecoder,
+    TransformerDecoderLayer,
+    TransformerEncoder,
+    TransformerEncoderLayer,
+)
 from sampan.nn.layer.vision import (
     ChannelShuffle,
     Fold,
@@ -98,12 +144,16 @@ from sampan.nn.layer.vision import (
     UpsamplingBilinear2D,
     UpsamplingNearest2D,
 )
+from sampan.nn.parameter import Parameter
 
 __all__ = [
     "CELU",
     "ELU",
     "GELU",
     "GLU",
+    "GRU",
+    "LSTM",
+    "RNN",
     "SELU",
     "AdaptiveAvgPool1D",
     "AdaptiveAvgPool2D",
@@ -111,11 +161,17 @@ __all__ = [
     "AdaptiveMaxPool1D",
     "AdaptiveMaxPool2D",
     "AdaptiveMaxPool3D",
+    "AlphaDropout",
     "AvgPool1D",
     "AvgPool2D",
     "AvgPool3D",
+    "BatchNorm",
     "BatchNorm1D",
     "BatchNorm2D",
+    "BatchNorm3D",
+    "BeamSearchDecoder",
+    "BiRNN",
+    "Bilinear",
     "ChannelShuffle",
     "CircularPad1D",
     "CircularPad2D",
@@ -132,25 +188,38 @@ __all__ = [
     "Conv2DTranspose",
     "Conv3D",
     "Conv3DTranspose",
+    "CosineSimilarity",
     "CrossEntropyLoss",
     "Dropout",
+    "Dropout2D",
+    "Dropout3D",
     "Embedding",
+    "FeatureAlphaDropout",
     "Flatten",
     "Fold",
     "FractionalMaxPool2D",
     "FractionalMaxPool3D",
+    "GRUCell",
+    "GroupNorm",
     "Hardshrink",
     "Hardsigmoid",
     "Hardswish",
     "Hardtanh",
     "Identity",
+    "InstanceNorm1D",
+    "InstanceNorm2D",
+    "InstanceNorm3D",
     "L1Loss",
     "LPPool1D",
     "LPPool2D",
+    "LSTMCell",
     "Layer",
+    "LayerDict",
     "LayerList",
+    "LayerNorm",
     "LeakyReLU",
     "Linear",
+    "LocalResponseNorm",
     "LogSigmoid",
     "LogSoftmax",
     "MSELoss",
@@ -162,12 +231,18 @@ __all__ = [
     "MaxUnPool3D",
     "Maxout",
     "Mish",
+    "MultiHeadAttention",
     "PReLU",
     "Pad1D",
     "Pad2D",
     "Pad3D",
+    "PairwiseDistance",
+    "Parameter",
+    "ParameterDict",
+    "ParameterList",
     "PixelShuffle",
     "PixelUnshuffle",
+    "RNNCellBase",
     "RReLU",
     "ReLU",
     "ReLU6",
@@ -180,15 +255,24 @@ __all__ = [
     "Sequential",
     "Sigmoid",
     "Silu",
+    "SimpleRNN",
+    "SimpleRNNCell",
     "Softmax",
     "Softmax2D",
     "Softplus",
     "Softshrink",
     "Softsign",
+    "SpectralNorm",
     "Swish",
+    "SyncBatchNorm",
     "Tanh",
     "Tanhshrink",
     "ThresholdedReLU",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
     "Unflatten",
     "Unfold",
     "Upsample",
@@ -197,6 +281,7 @@ __all__ = [
     "ZeroPad1D",
     "ZeroPad2D",
     "ZeroPad3D",
+    "dynamic_decode",
     "functional",
     "initializer",
     "utils",

@@ -11,6 +11,7 @@ from sampan.framework.checks import checked_count
 from sampan.framework.dtype import DType
 from sampan.framework.random import draw_seed
 from sampan.tensor.creation import full, to_tensor
+from sampan.tensor.decompositions import qr
 from sampan.tensor.random import randn, uniform
 from sampan.tensor.tensor import Tensor
 
@@ -23,6 +24,7 @@ __all__ = [
     "KaimingNormal",
     "KaimingUniform",
     "Normal",
+    "Orthogonal",
     "TruncatedNormal",
     "Uniform",
     "XavierNormal",
@@ -179,6 +181,24 @@ class KaimingUniform(KaimingNormal):
 
 
 @dataclass
+class Orthogonal(Initializer):
+    """A random matrix with orthonormal rows or columns, times `gain`. Later axes count as one."""
+
+    gain: float = 1.0
+    name: str | None = None
+
+    def values(self, shape: list[int], dtype: DType) -> Tensor:
+        if len(shape) < 2:
+            raise ValueError(f"Orthogonal: the parameter needs at least 2 axes, not {shape}")
+        sides = shape[0], math.prod(shape[1:])
+        q: Tensor
+        q, r = qr(randn(sorted(sides, reverse=True), DType.float64))
+        # Without the signs, the draw would not be even over all such matrices.
+        q = q * r.diagonal().sign() * self.gain
+        return (q.T if sides[0] < sides[1] else q).reshape(shape).astype(dtype)
+
+
+@dataclass
 class Dirac(Initializer):
     """A convolution's weight that passes each input channel on, in each of `groups`."""
 
@@ -190,8 +210,8 @@ class Dirac(Initializer):
         if len(shape) not in (3, 4, 5) or shape[0] % groups:
             raise ValueError(f"Dirac: {shape} is not a convolution's weight in {groups} groups")
         values = np.zeros(shape)
-        middle = [size // 2 for size in shape[2:]]
-        values[:, :, *middle] = np.tile(np.eye(shape[0] // groups, shape[1]), (groups, 1))
+        middle: Any = (..., *(size // 2 for size in shape[2:]))
+        values[middle] = np.tile(np.eye(shape[0] // groups, shape[1]), (groups, 1))
         return to_tensor(values, dtype)
 
 

@@ -41,7 +41,51 @@ class Linear(Layer):
         return "in_features={}, out_features={}".format(*self.weight.shape)
 
 
-class Dropout(Layer):
+class Bilinear(Layer):
+    """A bilinear form of two inputs for each output. See `functional.bilinear`."""
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.weight = self.create_parameter([out_features, in1_features, in2_features], weight_attr)
+        self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.bilinear(x1, x2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return "in1_features={1}, in2_features={2}, out_features={0}".format(*self.weight.shape)
+
+
+class CosineSimilarity(Layer):
+    """The cosine of the angle between vectors. See `functional.cosine_similarity`."""
+
+    def __init__(self, axis: int = 1, eps: float = 1e-8) -> None:
+        super().__init__()
+        self._axis = axis
+        self._eps = eps
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.cosine_similarity(x1, x2, self._axis, self._eps)
+
+
+class _Dropout(Layer):
+    def __init__(self, p: float = 0.5, name: str | None = None) -> None:
+        super().__init__()
+        self.p = p
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}"
+
+
+class Dropout(_Dropout):
     """Zeroes elements at random in training. `functional.dropout` describes the arguments."""
 
     def __init__(
@@ -50,17 +94,52 @@ class Dropout(Layer):
         axis: Integers | None = None,
         mode: str = "upscale_in_train",
         name: str | None = None,
+        *,
+        inplace: bool = False,
     ) -> None:
-        super().__init__()
-        self.p = p
+        super().__init__(p)
         self.axis = axis
         self.mode = mode
+        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.dropout(input, self.p, self.axis, self.training, self.mode)
+        return F.dropout(input, self.p, self.axis, self.training, self.mode, inplace=self.inplace)
 
-    def extra_repr(self) -> str:
-        return f"p={self.p}"
+
+class Dropout2D(_Dropout):
+    """Zeroes whole channels of images at random in training."""
+
+    def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
+        super().__init__(p)
+        self.data_format = data_format
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout2d(input, self.p, self.training, self.data_format)
+
+
+class Dropout3D(_Dropout):
+    """Zeroes whole channels of volumes at random in training."""
+
+    def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
+        super().__init__(p)
+        self.data_format = data_format
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout3d(input, self.p, self.training, self.data_format)
+
+
+class AlphaDropout(_Dropout):
+    """Dropout for SELU networks. See `functional.alpha_dropout`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.alpha_dropout(input, self.p, self.training)
+
+
+class FeatureAlphaDropout(_Dropout):
+    """`AlphaDropout` of whole channels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.feature_alpha_dropout(input, self.p, self.training)
 
 
 class Flatten(Layer):

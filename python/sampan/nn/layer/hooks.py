@@ -5,34 +5,31 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from sampan.framework.hooks import HookHandle
+
 if TYPE_CHECKING:
     from sampan.nn.layer.layers import Layer
 
 Hook: TypeAlias = Callable[..., Any]
 
 
-class HookHandle:
-    """Takes a hook off its layer again."""
+class LayerHook(HookHandle):
+    """A handle that also says how its hook is called."""
 
     def __init__(
         self,
-        hooks: dict[HookHandle, Hook],
+        hooks: dict[Any, Hook],
         hook: Hook,
         prepend: bool = False,
         with_kwargs: bool = False,
         always_call: bool = False,
     ) -> None:
-        self._hooks = hooks
+        later = list(hooks) if prepend else []
+        super().__init__(hooks, hook)
         self.with_kwargs = with_kwargs
         self.always_call = always_call
-        later = list(hooks) if prepend else []
-        hooks[self] = hook
         for handle in later:
             hooks[handle] = hooks.pop(handle)
-
-    def remove(self) -> None:
-        """Stop calling the hook."""
-        self._hooks.pop(self, None)
 
 
 def register_forward_pre_hook(
@@ -42,7 +39,7 @@ def register_forward_pre_hook(
 
     With `with_kwargs` it is `hook(layer, inputs, kwargs)`, and returns both or None.
     """
-    return HookHandle(layer._pre_hooks, hook, prepend, with_kwargs)
+    return LayerHook(layer._pre_hooks, hook, prepend, with_kwargs)
 
 
 def register_forward_post_hook(
@@ -58,12 +55,12 @@ def register_forward_post_hook(
     With `with_kwargs` it is `hook(layer, inputs, kwargs, outputs)`. With `always_call` it also runs
     when the call raises.
     """
-    return HookHandle(layer._post_hooks, hook, prepend, with_kwargs, always_call)
+    return LayerHook(layer._post_hooks, hook, prepend, with_kwargs, always_call)
 
 
 def register_state_dict_hook(layer: Layer, hook: Hook) -> HookHandle:
     """Call `hook(state)` once `state_dict` has added this layer. What it returns replaces that."""
-    return HookHandle(layer._state_hooks, hook)
+    return LayerHook(layer._state_hooks, hook)
 
 
 def forward_with_hooks(layer: Layer, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -71,7 +68,7 @@ def forward_with_hooks(layer: Layer, inputs: tuple[Any, ...], kwargs: dict[str, 
     outputs = None
     called = set()
 
-    def call_after(handle: HookHandle, hook: Hook) -> Any:
+    def call_after(handle: LayerHook, hook: Hook) -> Any:
         called.add(handle)
         replaced = hook(layer, inputs, *([kwargs] if handle.with_kwargs else []), outputs)
         return outputs if replaced is None else replaced

@@ -13,7 +13,7 @@ from sampan.device.places import PlaceLike, claim
 from sampan.framework.dtype import DTypeLike, as_dtype
 from sampan.nn.initializer import Initializer
 from sampan.nn.layer import conversion, hooks, paths
-from sampan.nn.layer.hooks import Hook, HookHandle
+from sampan.nn.layer.hooks import Hook, LayerHook
 from sampan.nn.layer.state import match_state
 from sampan.nn.parameter import AttrLike, Parameter, create_parameter, unique_name
 from sampan.tensor.tensor import Tensor
@@ -58,9 +58,9 @@ class Layer:
         self._sub_layers: dict[str, Layer | None] = {}
         self._buffers: dict[str, Tensor | None] = {}
         self._unsaved_buffers: set[str] = set()
-        self._pre_hooks: dict[HookHandle, Hook] = {}
-        self._post_hooks: dict[HookHandle, Hook] = {}
-        self._state_hooks: dict[HookHandle, Hook] = {}
+        self._pre_hooks: dict[LayerHook, Hook] = {}
+        self._post_hooks: dict[LayerHook, Hook] = {}
+        self._state_hooks: dict[LayerHook, Hook] = {}
         self._full_name = unique_name(
             name_scope or _WORD_START.sub("_", type(self).__name__).lower()
         )

@@ -10,8 +10,6 @@ from sampan.tensor.creation import zeros
 from sampan.tensor.manipulation import concat
 from sampan.tensor.tensor import Tensor
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
-
 
 def _with_gradients(parameters: Tensor | Iterable[Tensor]) -> list[tuple[Tensor, Tensor]]:
     listed = [parameters] if isinstance(parameters, Tensor) else parameters
