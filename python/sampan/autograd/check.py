@@ -11,6 +11,7 @@ from sampan import _engine
 from sampan.autograd.gradients import gradient_or_zeros, listed
 from sampan.autograd.mode import enable_grad
 from sampan.framework.dtype import DType
+from sampan.framework.limits import is_floating_point
 from sampan.framework.random import get_rng_state, set_rng_state
 from sampan.tensor.arguments import op_error
 from sampan.tensor.creation import to_tensor
@@ -22,11 +23,10 @@ if TYPE_CHECKING:
 
 
 def _floats(values: Any) -> dict[int, Tensor]:
-    return {
-        i: value
-        for i, value in enumerate(listed(values))
-        if isinstance(value, _engine.TensorBase) and listed(value)[0].is_floating_point()
-    }
+    def is_float(value: object) -> bool:
+        return isinstance(value, _engine.TensorBase) and is_floating_point(value)
+
+    return {i: value for i, value in enumerate(listed(values)) if is_float(value)}
 
 
 def _by_autograd(y: Tensor, xs: list[Tensor]) -> NDArray[Any]:
