@@ -70,6 +70,10 @@ def test_reading_matches_numpy_and_gradients_count_the_reads(case):
     x = sampan.to_tensor(places, "float64", stop_gradient=False)
     result = x[index]
     np.testing.assert_array_equal(result.numpy(), picked.astype("float64"), strict=True)
+    if isinstance(index, tuple):
+        items = [sampan.to_tensor(item) if isinstance(item, np.ndarray) else item for item in index]
+        again = x[items[0] if len(items) == 1 else tuple(items)]
+        np.testing.assert_array_equal(again.numpy(), result.numpy(), strict=True)
     result.backward()
     counts = np.bincount(picked.ravel(), minlength=places.size)
     np.testing.assert_array_equal(x.grad.numpy(), counts.reshape(places.shape))

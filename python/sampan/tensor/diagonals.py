@@ -153,7 +153,7 @@ def _coordinates(op: str, row: int, col: int | None, offset: int, dtype: DTypeLi
     if min(row, col) < 0:
         raise op_error(op, f"there is no matrix of {row} by {col}")
     find = np.tril_indices if op == "tril_indices" else np.triu_indices
-    return to_tensor(np.stack(find(row, offset, col)), dtype)
+    return to_tensor(np.stack(find(row, max(-row, min(offset, col)), col)), dtype)
 
 
 def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Tensor:

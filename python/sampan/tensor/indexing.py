@@ -16,9 +16,8 @@ from sampan import _engine
 from sampan.device.places import beside
 from sampan.framework.dtype import DType
 from sampan.tensor.arguments import op_error
-from sampan.tensor.creation import as_tensor, count_to, new_full, to_tensor
+from sampan.tensor.creation import as_tensor, new_full, to_tensor
 from sampan.tensor.manipulation import (
-    broadcast_shapes,
     flatten,
     regroup,
 )
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from sampan.tensor.tensor import Tensor
 
 _ALL = slice(None)
+_BOOL = DType.bool.value
 
 
 class _Array(NamedTuple):
@@ -38,7 +38,7 @@ class _Array(NamedTuple):
 
 def _parse(index: Any) -> list[Any]:
     """Return the items of an index, with each array as a tensor and each integer as an int."""
-    items = []
+    items: list[Any] = []
     for item in index if isinstance(index, tuple) else (index,):
         if isinstance(item, _engine.TensorBase | slice) or item is None or item is ...:
             items.append(item)
@@ -59,15 +59,36 @@ def _is_mask(item: Any) -> bool:
     return _is_array(item) and item.dtype is DType.bool
 
 
+def _is_positions(item: Any) -> bool:
+    return isinstance(item, _engine.TensorBase) and _engine.dtype_index(item) != _BOOL
+
+
 def true_positions(mask: Tensor) -> Tensor:
     """Return where a bool tensor is true, counting in row-major order. It waits for the values."""
     with beside(mask):
-        return _engine.from_numpy(np.flatnonzero(_engine.to_numpy(mask, True)))
+        return _engine.from_numpy(_engine.to_numpy(mask, True).ravel().nonzero()[0])
 
 
 def line_up(positions: Tensor, axis: int, rank: int) -> Tensor:
     """Return the positions along `axis`, among other axes of size one."""
     return _engine.reshape(positions, [1] * axis + [-1] + [1] * (rank - axis - 1))
+
+
+def _combined(x: Tensor, arrays: Sequence[Tensor], sizes: Sequence[int]) -> Tensor:
+    """Return row-major positions, given the positions along axes of these sizes."""
+    with beside(x):
+        # The lookup checks the range and resolves negative positions.
+        flat, *rest = [
+            _engine.take(_engine.iota(size), array, 0)
+            for array, size in zip(arrays, sizes, strict=True)
+        ]
+    try:
+        for own, size in zip(rest, sizes[1:], strict=True):
+            flat = _engine.multiply_add(flat, size, own)
+    except ValueError:
+        listed = " and ".join(str(array.shape) for array in arrays)
+        raise op_error("index", f"indices {listed} do not broadcast", IndexError, x=x) from None
+    return flat
 
 
 class Selection:
@@ -93,7 +114,8 @@ class Selection:
         if len(picked) > 1:
             self.joined = _engine.flatten(self.view, at, at + len(picked) - 1)
         if len(arrays) > 1:
-            self.positions = self._combined(x, arrays, sizes)
+            counts = [math.prod(sizes[axes.start : axes.stop]) for axes, _ in arrays]
+            self.positions = _combined(x, [array.positions for array in arrays], counts)
 
     @staticmethod
     def _apply_basic_items(x: Tensor, items: Sequence[Any]) -> tuple[Tensor, list[_Array]]:
@@ -122,23 +144,6 @@ class Selection:
                 axis += spare if item is ... else 1
         return view, arrays
 
-    @staticmethod
-    def _combined(x: Tensor, arrays: list[_Array], sizes: list[int]) -> Tensor:
-        shapes = [array.positions.shape for array in arrays]
-        try:
-            broadcast_shapes(*shapes)
-        except ValueError:
-            listed = " and ".join(map(str, shapes))
-            raise op_error("index", f"indices {listed} do not broadcast", IndexError, x=x) from None
-        flat = None
-        for axes, positions in arrays:
-            size = math.prod(sizes[axes.start : axes.stop])
-            # The lookup checks the range and resolves negative positions.
-            own = _engine.take(count_to(size, x), positions, 0) if len(axes) == 1 else positions
-            flat = own if flat is None else _engine.multiply_add(flat, size, own)
-        assert flat is not None
-        return flat
-
     def read(self) -> Tensor:
         """Return the selected elements."""
         return _engine.take(self.joined, self.positions, self.axis)
@@ -161,8 +166,16 @@ def get_item(x: Tensor, index: Any) -> Tensor:
     view = _engine.basic_index(x, index if type(index) is tuple else (index,))
     if view is not None:
         return view
-    if _is_array(index) and index.dtype is not DType.bool and x.ndim > 0:
-        return _engine.take(x, index, 0)
+    # Arrays for the leading axes are the commonest, and need no view.
+    shape = _engine.shape(x)
+    if _is_array(index) and shape:
+        if index.dtype is not DType.bool:
+            return _engine.take(x, index, 0)
+        if (rank := index.ndim) and _engine.shape(index) == shape[:rank]:
+            return _engine.take(_engine.flatten(x, 0, rank - 1), true_positions(index), 0)
+    elif type(index) is tuple and len(index) <= len(shape) and all(map(_is_positions, index)):
+        positions = _combined(x, index, shape[: len(index)])
+        return _engine.take(_engine.flatten(x, 0, len(index) - 1), positions, 0)
     items = _parse(index)
     view = _engine.basic_index(x, tuple(items))
     return Selection(x, items).read() if view is None else view

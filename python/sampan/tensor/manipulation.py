@@ -159,7 +159,7 @@ def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
     """Return the shape that all of these broadcast to."""
-    result = []
+    result: list[int] = []
     for sizes in itertools.zip_longest(*(integers(each)[::-1] for each in shapes), fillvalue=1):
         stretched = set(sizes) - {1} or {1}
         if len(stretched) > 1:

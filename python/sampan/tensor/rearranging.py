@@ -99,8 +99,11 @@ def repeat_interleave(
     if axis is None:
         x, axis = flatten(x), 0
     axis = resolve_axis("repeat_interleave", x, axis)
-    is_tensor = isinstance(repeats, _engine.TensorBase)
-    counts = _engine.to_numpy(repeats, True) if is_tensor else np.asarray(repeats)
+    counts = (
+        _engine.to_numpy(repeats, True)
+        if isinstance(repeats, _engine.TensorBase)
+        else np.asarray(repeats)
+    )
     if (
         counts.dtype.kind not in "iu"
         or counts.shape not in ((), (1,), (x.shape[axis],))
