@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 from sampan.hapi.batches import as_list, flatten
 from sampan.hapi.splitting import Batch
 from sampan.metric import Metric, as_metric
-from sampan.nn.functional.loss import Reduction
+from sampan.nn.functional.loss.terms import Reduction
 from sampan.tensor.tensor import Tensor
 
 Function: TypeAlias = Callable[..., Any]

@@ -15,7 +15,7 @@ from sampan.hapi.precision import Precision
 from sampan.hapi.snapshot import gradients_of, set_gradients
 from sampan.hapi.splitting import Batch, Split, Splitter
 from sampan.nn import Layer
-from sampan.nn.functional.loss import swap_weighted_mean
+from sampan.nn.functional.loss.terms import swap_weighted_mean
 from sampan.optimizer import Optimizer
 from sampan.runtime import atomic_step
 from sampan.tensor.tensor import Tensor
