@@ -50,7 +50,12 @@ def test_mixed_precision_keeps_a_loss_in_float32(loss, level):
     ("loss", "share"),
     [
         (F.binary_cross_entropy_with_logits, 1),
-        (lambda x, y, **_: F.binary_cross_entropy_with_logits(x, y, None, "none", to_tensor(1.0)), 1),
+        (
+            lambda x, y, **_: F.binary_cross_entropy_with_logits(
+                x, y, None, "none", to_tensor(1.0)
+            ),
+            1,
+        ),
         (lambda x, y, **_: F.soft_margin_loss(x, 2 * y - 1, "none"), 1),
         (lambda x, y, **_: F.sigmoid_focal_loss(x, y, None, 0.5, 0.5, "none"), 0.5),
     ],
@@ -120,7 +125,11 @@ def test_ctc_with_impossible_empty_and_padded_sequences():
     values = np.zeros([3, 4, 2], "float32")
     values[2] = np.nan
     logits = leaf(values)
-    rest = to_tensor([[1, 1], [7, 7], [7, 7], [1, 7]]), to_tensor([2, 2, 0, 0]), to_tensor([2, 0, 0, 1])
+    rest = (
+        to_tensor([[1, 1], [7, 7], [7, 7], [1, 7]]),
+        to_tensor([2, 2, 0, 0]),
+        to_tensor([2, 0, 0, 1]),
+    )
     losses = F.ctc_loss(logits, *rest, reduction="none")
     np.testing.assert_allclose(losses.numpy(), [np.inf, np.log(4), 0, np.inf], 1e-6)
     mean = F.ctc_loss(logits, *rest, zero_infinity=True)

@@ -123,7 +123,9 @@ def two_levels(x, labels, head, narrow, wide):
 
 def arcface(x, labels, scale):
     is_own = labels[:, None] == np.arange(x.shape[1])
-    return -mean(pick(log_softmax(np.where(is_own, np.cos(np.arccos(x) + 0.5), x) * scale, 1), labels))
+    return -mean(
+        pick(log_softmax(np.where(is_own, np.cos(np.arccos(x) + 0.5), x) * scale, 1), labels)
+    )
 
 
 def used_classes(labels):
@@ -170,19 +172,45 @@ ROWS = [
     row(F.smooth_l1_loss, huber, "na", "na", delta=2),
     row(F.poisson_nll_loss, poisson, "na", Finite("na", 0.1), full=True),
     row(F.gaussian_nll_loss, gaussian, "na", "na", Finite("n", 0.5)),
-    row(F.binary_cross_entropy, lambda x, y, w: -mean(w * (y * np.log(x) + (1 - y) * np.log1p(-x))), SHARES, SHARES, "a"),
-    row(F.binary_cross_entropy_with_logits, lambda x, y: mean(logistic(x, y)), Finite("na", -200, 200), SHARES),
-    row(F.log_loss, lambda x, y: -y * np.log(x + 1e-4) - (1 - y) * np.log(1 - x + 1e-4), SHARES, SHARES),
+    row(
+        F.binary_cross_entropy,
+        lambda x, y, w: -mean(w * (y * np.log(x) + (1 - y) * np.log1p(-x))),
+        SHARES,
+        SHARES,
+        "a",
+    ),
+    row(
+        F.binary_cross_entropy_with_logits,
+        lambda x, y: mean(logistic(x, y)),
+        Finite("na", -200, 200),
+        SHARES,
+    ),
+    row(
+        F.log_loss,
+        lambda x, y: -y * np.log(x + 1e-4) - (1 - y) * np.log(1 - x + 1e-4),
+        SHARES,
+        SHARES,
+    ),
     row(F.sigmoid_focal_loss, focal, "na", SHARES),
     row(F.soft_margin_loss, lambda x, y: mean(np.logaddexp(0, -x * y)), "na", "na"),
     row(F.multi_label_soft_margin_loss, lambda x, y: mean(logistic(x, y)), "na", SHARES),
-    row(F.softmax_with_cross_entropy, lambda x, y: -pick(log_softmax(x, 1), y)[:, None], "ab", Index("a", "b")),
+    row(
+        F.softmax_with_cross_entropy,
+        lambda x, y: -pick(log_softmax(x, 1), y)[:, None],
+        "ab",
+        Index("a", "b"),
+    ),
     row(F.nll_loss, nll, Finite("nba", -4, 0), Index("na", "b"), Fixed("b"), ignore_index=1),
     row(F.kl_div, lambda x, y: mean(xlogy(y, y) - x * y), Finite("na", -4, 0), SHARES),
     row(F.dice_loss, dice, Finite("nac", 0, 1), Index("na", "c")),
     row(F.label_smooth, lambda x, prior: 0.9 * x + 0.1 * prior, "na", "a"),
     row(F.margin_ranking_loss, lambda x, y, sign: mean(hinge(sign * (y - x))), "na", "na", "na"),
-    row(hinge_embedding, lambda x, alike: mean(np.where(alike, x, hinge(1 - x))), Finite("na", 0), Mask("na")),
+    row(
+        hinge_embedding,
+        lambda x, alike: mean(np.where(alike, x, hinge(1 - x))),
+        Finite("na", 0),
+        Mask("na"),
+    ),
     row(cosine_embedding, cosines, "nc", "nc", Mask("n")),
     row(F.triplet_margin_loss, triplets, "nc", "nc", "nc", p=3, swap=True),
     row(F.triplet_margin_with_distance_loss, triplets, "nc", "nc", "nc"),
@@ -190,7 +218,9 @@ ROWS = [
     row(F.multi_margin_loss, multi_margin, "nc", Index("n", "c"), p=2),
     row(multi_label_margin, all_pairs, "hc", Index("hc", "c"), Mask("hc")),
     row(hsigmoid, down_the_heap, "ac", Index("a", "w"), "wc"),
-    row(adaptive, two_levels, Finite("hc", -1, 1), Index("h", "k"), "c2", Finite("cg", -1, 1), "gk"),
+    row(
+        adaptive, two_levels, Finite("hc", -1, 1), Index("h", "k"), "c2", Finite("cg", -1, 1), "gk"
+    ),
     row(F.margin_cross_entropy, arcface, Finite("ac", -0.9, 0.9), Index("a", "c"), scale=8),
     row(used_classes, lambda labels: np.unique(labels, return_inverse=True), Index("a", "b")),
     row(ctc, ctc_by_frames, "whk", Index("hk", "2"), Index("h", "k")),
@@ -206,7 +236,13 @@ REFUSALS = [
     Refusal(F.smooth_l1_loss, [2], [2], says="smooth_l1_loss: delta", delta=-1),
     Refusal(F.nll_loss, [2], WHOLE, says="nll_loss: [N, classes"),
     Refusal(F.sigmoid_focal_loss, [2], [2], [2], says="sigmoid_focal_loss: one number"),
-    Refusal(F.class_center_sample, WHOLE, says="class_center_sample: 1 to 3", num_classes=3, num_samples=4),
+    Refusal(
+        F.class_center_sample,
+        WHOLE,
+        says="class_center_sample: 1 to 3",
+        num_classes=3,
+        num_samples=4,
+    ),
     Refusal(F.ctc_loss, *SEQUENCES, says="ctc_loss: sample 0 is the blank", blank=1),
     Refusal(F.ctc_loss, *SEQUENCES, says="ctc_loss: not one of the 3 classes", blank=3),
     Refusal(F.ctc_loss, [0, 2, 3], *SEQUENCES[1:], says="ctc_loss: input length"),

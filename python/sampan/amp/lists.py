@@ -34,6 +34,9 @@ _GREY = frozenset(
 _ALIASES = {
     **dict.fromkeys(("matmul_v2", "mul", "linear", "linear_v2"), ("matmul",)),
     **dict.fromkeys(("softmax_with_cross_entropy", "cross_entropy2"), ("cross_entropy",)),
+    # The other losses run in the type that cross-entropy has.
+    **dict.fromkeys(("sigmoid_cross_entropy_with_logits", "bce_loss"), ("cross_entropy",)),
+    **dict.fromkeys(("nll_loss", "kldiv_loss", "huber_loss", "warpctc"), ("cross_entropy",)),
     "pool2d": ("max_pool2d", "avg_pool2d"),
     "max_pool2d_with_index": ("max_pool2d",),
     "instance_norm": ("group_norm",),

@@ -30,7 +30,11 @@ def _against_distributions(
 
 
 def _smoothed(targets: Tensor, smoothing: float) -> Tensor:
-    return targets.scale(1 - smoothing, smoothing / max(targets.shape[-1], 1)) if smoothing else targets
+    return (
+        targets.scale(1 - smoothing, smoothing / max(targets.shape[-1], 1))
+        if smoothing
+        else targets
+    )
 
 
 def cross_entropy(

@@ -8,6 +8,7 @@ from sampan.device.places import beside
 from sampan.framework.dtype import DType
 from sampan.nn.functional.activation import log_sigmoid, softmax
 from sampan.nn.functional.common import linear
+from sampan.nn.functional.input import embedding
 from sampan.nn.functional.loss.classes import cross_entropy
 from sampan.nn.functional.loss.terms import class_labels, label_column, reduced, scores
 from sampan.tensor.arguments import op_error
@@ -45,7 +46,9 @@ def hsigmoid_loss(
     if path_table is None and path_code is None:
         leaves = label_column(op, x, label, num_classes)
         if num_classes < 2 or weight.shape[:1] < [num_classes - 1]:
-            problem = f"a tree needs 2 classes or more, not {num_classes}, and weights for one fewer"
+            problem = (
+                f"a tree needs 2 classes or more, not {num_classes}, and weights for one fewer"
+            )
             raise op_error(op, problem, input=x, weight=weight)
         path_table, path_code = _path_in_heap(leaves, num_classes)
     if path_table is None or path_code is None or path_code.shape != path_table.shape:
@@ -91,7 +94,9 @@ def adaptive_log_softmax_with_loss(
         raise op_error(op, f"weights of widths {widths} do not fit cutoffs {cutoffs}", input=input)
     labels = in_head = label_column(op, x, label, cutoffs[-1])[:, 0]
     tails = []
-    for number, ((low, high), (narrow, wide)) in enumerate(zip(clusters, tail_weights, strict=True)):
+    for number, ((low, high), (narrow, wide)) in enumerate(
+        zip(clusters, tail_weights, strict=True)
+    ):
         is_inside = (labels >= low) & (labels < high)
         in_head = _engine.where(is_inside, cutoffs[0] + number, in_head)
         rows = is_inside.nonzero()[:, 0]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from sampan import _engine
-from sampan.device.places import beside
 from sampan.framework.dtype import DType
 from sampan.nn.functional.activation import log_softmax, relu
 from sampan.nn.functional.distance import pairwise_distance
@@ -17,7 +16,7 @@ from sampan.nn.functional.loss.terms import (
     scores,
 )
 from sampan.tensor.arguments import op_error
-from sampan.tensor.creation import arange, zeros_like
+from sampan.tensor.creation import count_to, zeros_like
 from sampan.tensor.manipulation import concat
 from sampan.tensor.tensor import Tensor
 
@@ -71,7 +70,9 @@ def cosine_embedding_loss(
     y = _alike(op, x, input2)
     lengths = [(each.square().sum(-1) + 1e-11).sqrt() for each in (x, y)]
     cosine = (x * y).sum(-1, keepdim=x.ndim == 1) / lengths[0] / lengths[1]
-    losses = _engine.where(is_positive(aligned(op, cosine, label)), 1 - cosine, relu(cosine - margin))
+    losses = _engine.where(
+        is_positive(aligned(op, cosine, label)), 1 - cosine, relu(cosine - margin)
+    )
     return reduced(op, losses, reduction, dtype)
 
 
@@ -164,8 +165,7 @@ def multi_margin_loss(
     column = label_column(op, x, label)
     if not p >= 1:
         raise op_error(op, f"p must be at least 1, not {p}", input=x)
-    with beside(x):
-        is_label = column == arange(x.shape[1])
+    is_label = column == count_to(x.shape[1], x)
     shortfalls = relu(x - _engine.take_along_axis(x, column, 1) + margin)
     losses = _engine.where(is_label, 0, shortfalls if p == 1 else shortfalls**p).mean(1)
     if weight is not None:

@@ -59,7 +59,9 @@ def ctc_loss(
         factors = ones([x.shape[1], 2], x.dtype)
     if norm_by_times:
         factors = factors / input_lengths.clip(1).unsqueeze(1)
-    losses = _engine.alignment_loss(True, logs, labels, input_lengths, label_lengths, factors, blank)
+    losses = _engine.alignment_loss(
+        True, logs, labels, input_lengths, label_lengths, factors, blank
+    )
     if zero_infinity:
         losses = _engine.where(losses == math.inf, 0, losses)
     if reduction == "mean":
@@ -84,7 +86,9 @@ def rnnt_loss(
     """
     op = "rnnt_loss"
     x, dtype = scores(op, input)
-    _check(op, x, ["samples", "frames", "labels + 1", "classes"], label, input_lengths, label_lengths)
+    _check(
+        op, x, ["samples", "frames", "labels + 1", "classes"], label, input_lengths, label_lengths
+    )
     if not fastemit_lambda >= 0:
         raise op_error(op, f"fastemit_lambda must be at least 0, not {fastemit_lambda}", input=x)
     samples, frames, positions, _ = x.shape
@@ -92,5 +96,7 @@ def rnnt_loss(
         in_time = _within(frames, input_lengths).unsqueeze(2)
         logs = _normalised(x, in_time & _within(positions, label_lengths + 1).unsqueeze(1))
         factors = ones([samples, 2], x.dtype) + arange(2).astype(x.dtype) * fastemit_lambda
-    losses = _engine.alignment_loss(False, logs, label, input_lengths, label_lengths, factors, blank)
+    losses = _engine.alignment_loss(
+        False, logs, label, input_lengths, label_lengths, factors, blank
+    )
     return reduced(op, losses, reduction, dtype)
