@@ -7,6 +7,7 @@ import op_table_indexing
 import op_table_layers
 import op_table_linalg
 import op_table_maths
+import op_table_losses
 import op_table_movement
 import op_table_nn
 import op_table_ordering
@@ -21,6 +22,7 @@ FAMILIES = (
     op_table_ordering,
     op_table_nn,
     op_table_layers,
+    op_table_losses,
     op_table_images,
     op_table_conversion,
     op_table_linalg,
