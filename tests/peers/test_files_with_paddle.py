@@ -51,7 +51,8 @@ def build(kind):
     layers = nn.Conv2D(1, 2, 3, bias_attr=False), nn.BatchNorm2D(2), nn.Flatten()
     network = nn.Sequential(*layers, nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8))
     schedule = lr.LinearWarmup(lr.StepDecay(0.05, 1, 0.5), 2, 0.01, 0.05)
-    rate, settings = 0.01 if kind == "Rprop" else schedule, {"batch_num": 2} if kind == "ASGD" else {}
+    rate = 0.01 if kind == "Rprop" else schedule
+    settings = {"batch_num": 2} if kind == "ASGD" else {}
     optimizer = getattr(paddle.optimizer, kind)(rate, parameters=network.parameters(), **settings)
     model = paddle.Model(network)
     model.prepare(optimizer, nn.CrossEntropyLoss())

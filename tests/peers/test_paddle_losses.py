@@ -42,7 +42,7 @@ def adaptive(x, labels, head, bias):
 
 def with_weights(layer, *values):
     for parameter, value in zip(layer.parameters(), values):
-        parameter.set_value(value.astype("float32"))
+        parameter.set_value(arrays[value].astype("float32"))
     return layer
 """
 
@@ -100,7 +100,7 @@ ORACLE = Oracle(
     nn.MultiLabelMarginLoss("none")(x, lists)
     F.hsigmoid_loss(x, labels, 8, nodes, biases)
     F.hsigmoid_loss(x, labels, 7, nodes, None, paths, codes)
-    with_weights(nn.HSigmoidLoss(5, 8), nodes.detach(), biases.detach())(y_.astype("float32"), labels).detach()
+    with_weights(nn.HSigmoidLoss(5, 8), "nodes", "biases")(y_.astype("float32"), labels).detach()
     adaptive(x.astype("float32"), labels, y[:5, :4].astype("float32"), z[0, :4].astype("float32"))
     F.class_center_sample(labels * 3, 20, 4)
     F.ctc_loss(frames, words, times, lengths)

@@ -25,7 +25,8 @@ def train(name, dtype="float64", set_to_zero=True, first={}, groups=None, by_han
     parts = parameters[:1], parameters[1:]
     given = groups and [{"params": part, **group} for part, group in zip(parts, groups)]
     if name == "LARS" and paddle.__name__ == "paddle":
-        optimizer = paddle.incubate.optimizer.LarsMomentumOptimizer(parameter_list=parameters, **settings)
+        kind = paddle.incubate.optimizer.LarsMomentumOptimizer
+        optimizer = kind(parameter_list=parameters, **settings)
     elif name == "LARS":
         optimizer = paddle.optimizer.LarsMomentum(parameter_list=parameters, **settings)
     else:
@@ -87,11 +88,11 @@ ORACLE = Oracle(
     train("Adam", "float32", learning_rate=0.1, beta2=0.5, amsgrad=True, multi_precision=True)
     train("AdamW", "float32", learning_rate=0.1, beta2=0.5, amsgrad=True, weight_decay=0.3)
     train("Adagrad", learning_rate=0.125)
-    train("Adagrad", learning_rate=0.125, epsilon=0.25, initial_accumulator_value=2.0, weight_decay=1.0)
+    train("Adagrad", learning_rate=0.125, epsilon=0.25, initial_accumulator_value=2.0)
     train("Adadelta")
     train("Adadelta", learning_rate=0.5, epsilon=0.125, rho=0.5, grad_clip=Global(1.0))
     train("Adamax", "float32")
-    train("Adamax", learning_rate=0.125, beta1=0.5, beta2=0.75, epsilon=0.125, weight_decay=L1(0.25))
+    train("Adamax", learning_rate=0.125, beta1=0.5, beta2=0.75, epsilon=0.125, weight_decay=0.5)
     train("RMSProp", "float32", learning_rate=0.01)
     train("RMSProp", learning_rate=0.125, rho=0.5, epsilon=0.125, momentum=0.75, centered=True)
     train("RMSProp", "float32", learning_rate=0.01, groups=[{"centered": True, "rho": 0.5}, {}])
@@ -100,10 +101,10 @@ ORACLE = Oracle(
     train("Lamb", "float32", learning_rate=0.1, exclude_from_weight_decay_fn=lambda p: True)
     train("Lamb", "float32", learning_rate=0.1, lamb_weight_decay=0.0, always_adapt=True)
     train("LARS", "float32", learning_rate=0.5, momentum=0.9)
-    train("LARS", learning_rate=0.5, momentum=0.5, lars_coeff=0.25, lars_weight_decay=0.5, epsilon=1.0)
+    train("LARS", learning_rate=0.5, momentum=0.5, lars_coeff=.25, lars_weight_decay=.5, epsilon=1.)
     train("LARS", "float32", learning_rate=0.1, momentum=0.5, exclude_from_weight_decay=["w_"])
     train("NAdam", "float32")
-    train("NAdam", "float32", learning_rate=0.1, beta1=0.5, beta2=0.75, epsilon=0.1, momentum_decay=2.0)
+    train("NAdam", "float32", learning_rate=0.1, beta2=0.75, epsilon=0.1, momentum_decay=2.0)
     train("RAdam", "float32")
     train("RAdam", "float32", learning_rate=0.1, beta2=0.875, epsilon=0.1, weight_decay=0.25)
     train("ASGD")

@@ -29,7 +29,7 @@ def margin_ranking_loss(
     reduction: str = "mean",
     name: str | None = None,
 ) -> Tensor:
-    """Return max(0, margin - label * (input - other)). A label is 1 where input should be higher."""
+    """Return max(0, margin - label * (input - other)). A label of 1 wants input higher."""
     op = "margin_ranking_loss"
     x, dtype = scores(op, input)
     lead = (x - paired(op, x, other, "other")) * paired(op, x, label)
