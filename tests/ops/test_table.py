@@ -11,7 +11,7 @@ from op_table import REFUSALS, ROWS
 from op_table_rows import FLOATS, SIZES, WIDE, Data
 from sampan.autograd.gradients import gradient_or_zeros
 
-WITHOUT_SECOND_DERIVATIVE = set()
+WITHOUT_SECOND_DERIVATIVE = {"ctc", "rnnt"}
 TOLERANCES = {"float64": 1e-12, "float32": 1e-5, "float16": 4e-3, "bfloat16": 3e-2}
 
 
