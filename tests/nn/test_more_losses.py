@@ -197,3 +197,9 @@ def test_uneven_batches_accumulate_and_report_as_the_large_one(loss, has_classes
         reported = model.evaluate(data, batch_size, verbose=0)["loss"]
         found.append([*model.network.weight.flatten().tolist(), *reported])
     np.testing.assert_allclose(*found, 1e-5, 1e-6)
+
+
+def test_the_triplet_layer_uses_its_distance():
+    layer = nn.TripletMarginWithDistanceLoss(lambda a, b: (a - b).abs().sum(-1))
+    zeros = sampan.zeros([1, 2])
+    assert float(layer(zeros, to_tensor([[3.0, 4.0]]), zeros)) == 8

@@ -177,7 +177,7 @@ ROWS = [
         lambda x, y, w: -mean(w * (y * np.log(x) + (1 - y) * np.log1p(-x))),
         SHARES,
         SHARES,
-        "a",
+        Fixed("a"),
     ),
     row(
         F.binary_cross_entropy_with_logits,

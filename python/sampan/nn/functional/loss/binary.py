@@ -3,7 +3,7 @@
 import math
 
 from sampan import _engine
-from sampan.nn.functional.activation import log_sigmoid, sigmoid
+from sampan.nn.functional.activation import log_sigmoid
 from sampan.nn.functional.loss.terms import paired, reduced, scores
 from sampan.tensor.arguments import op_error
 from sampan.tensor.tensor import Tensor
@@ -92,7 +92,7 @@ def sigmoid_focal_loss(
         raise op_error(op, problem, logit=logit)
     x, dtype = scores(op, logit)
     label = paired(op, x, label)
-    miss = label * sigmoid(-x) + (1 - label) * sigmoid(x)
+    miss = label * (-x).sigmoid() + (1 - label) * x.sigmoid()
     # Below 1, the power's slope at zero is infinite.
     focus = (miss.clip(1e-30) if gamma < 1 else miss) ** gamma
     losses = _from_logits(x, label) * label.scale(2 * alpha - 1, 1 - alpha) * focus
