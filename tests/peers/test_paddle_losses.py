@@ -1,4 +1,7 @@
-"""The losses give Paddle's values and gradients, as functions and as layers."""
+"""The losses give Paddle's values and gradients, as functions and as layers.
+
+Its `nll_loss` corrupts the heap when it meets `ignore_index`, so only the op table has that.
+"""
 
 import numpy as np
 import pytest
@@ -73,8 +76,8 @@ ORACLE = Oracle(
     F.softmax_with_cross_entropy(maps, pixels.unsqueeze(1), axis=1)
     F.softmax_with_cross_entropy(y_, F.softmax(q_), True, return_softmax=True)
     F.nll_loss(x, labels)
-    F.nll_loss(x, labels.unsqueeze(1), weight_, 2, "none")
-    nn.NLLLoss(weight_, 2)(maps, pixels)
+    F.nll_loss(x, labels.unsqueeze(1), weight_, reduction="none")
+    nn.NLLLoss(weight_)(maps, pixels)
     nn.NLLLoss(reduction="none")(maps[:, :, 0], pixels[:, 0])
     F.kl_div(x, q_)
     F.kl_div(x, q_ * bits_, "batchmean")
