@@ -203,3 +203,13 @@ def test_the_triplet_layer_uses_its_distance():
     layer = nn.TripletMarginWithDistanceLoss(lambda a, b: (a - b).abs().sum(-1))
     zeros = sampan.zeros([1, 2])
     assert float(layer(zeros, to_tensor([[3.0, 4.0]]), zeros)) == 8
+
+
+@pytest.mark.parametrize("bias_shape", [[6], [6, 1]])
+def test_sparse_gradients_of_a_tree_equal_the_dense_ones(bias_shape):
+    x, found = sampan.randn([3, 4]), []
+    for is_sparse in False, True:
+        weight, bias = leaf(np.ones([6, 4])), leaf(np.ones(bias_shape))
+        F.hsigmoid_loss(x, to_tensor([0, 5, 5]), 7, weight, bias, is_sparse=is_sparse).backward()
+        found.append([*weight.grad.numpy().ravel(), *bias.grad.numpy().ravel()])
+    np.testing.assert_allclose(*found, 1e-6, 1e-6)

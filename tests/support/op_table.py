@@ -6,8 +6,8 @@ import op_table_images
 import op_table_indexing
 import op_table_layers
 import op_table_linalg
-import op_table_maths
 import op_table_losses
+import op_table_maths
 import op_table_movement
 import op_table_nn
 import op_table_ordering
