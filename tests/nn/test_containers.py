@@ -1,5 +1,7 @@
 """Containers, parameters, and the less common methods of a layer."""
 
+import importlib
+
 import numpy as np
 import pytest
 
@@ -114,3 +116,20 @@ def test_structured_initialisers():
     x = sampan.randn([1, 4, 3, 3])
     same = nn.Conv2D(4, 4, 3, padding=1, groups=2, weight_attr=initializer.Dirac(2))
     np.testing.assert_allclose(same(x).numpy(), x.numpy(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "layer.common.Embedding",
+        "layer.loss.MSELoss",
+        "layer.rnn.LSTMCell",
+        "layer.transformer.MultiHeadAttention",
+        "functional.common.interpolate",
+        "functional.sdpa.scaled_dot_product_attention",
+    ],
+)
+def test_deep_import_paths_are_paddles(path):
+    module, _, name = path.rpartition(".")
+    public = nn.functional if name.islower() else nn
+    assert getattr(importlib.import_module(f"sampan.nn.{module}"), name) is getattr(public, name)

@@ -191,11 +191,10 @@ class Orthogonal(Initializer):
         if len(shape) < 2:
             raise ValueError(f"Orthogonal: the parameter needs at least 2 axes, not {shape}")
         sides = shape[0], math.prod(shape[1:])
-        q: Tensor
         q, r = qr(randn(sorted(sides, reverse=True), DType.float64))
         # Without the signs, the draw would not be even over all such matrices.
-        q = q * r.diagonal().sign() * self.gain
-        return (q.T if sides[0] < sides[1] else q).reshape(shape).astype(dtype)
+        tall: Tensor = q * r.diagonal().sign() * self.gain
+        return (tall.T if sides[0] < sides[1] else tall).reshape(shape).astype(dtype)
 
 
 @dataclass

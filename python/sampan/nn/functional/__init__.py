@@ -36,7 +36,6 @@ from sampan.nn.functional.activation import (
     thresholded_relu,
     thresholded_relu_,
 )
-from sampan.nn.functional.attention import flash_attn_qkvpacked, scaled_dot_product_attention
 from sampan.nn.functional.common import (
     alpha_dropout,
     bilinear,
@@ -126,6 +125,7 @@ from sampan.nn.functional.pooling_composed import (
     max_unpool3d,
 )
 from sampan.nn.functional.resampling import affine_grid, grid_sample, interpolate, upsample
+from sampan.nn.functional.sdpa import flash_attn_qkvpacked, scaled_dot_product_attention
 from sampan.nn.functional.vision import (
     channel_shuffle,
     fold,

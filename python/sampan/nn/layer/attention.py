@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from sampan.device.places import beside
-from sampan.nn.functional.attention import attend
+from sampan.nn.functional.sdpa import attend
 from sampan.nn.layer.common import Linear
 from sampan.nn.layer.layers import Layer
 from sampan.nn.parameter import AttrLike
