@@ -10,11 +10,10 @@
 namespace sampan {
 namespace {
 
-/// The terms have no gradient of their own, so that field holds their rows.
-const Tensor& rows_of(const Tensor& gradient) { return gradient.state().gradient; }
+const Tensor& rows_of(const Tensor& gradient) { return gradient.state().rows; }
 
 Tensor make_sparse(Tensor terms, const Tensor& rows) {
-  terms.state().gradient = rows;
+  terms.state().rows = rows;
   return terms;
 }
 
@@ -46,10 +45,7 @@ Tensor take_rows_sparsely(const Tensor& table, const Tensor& ids) {
   return rows;
 }
 
-bool is_sparse(const Tensor& gradient) {
-  return gradient.defined() && rows_of(gradient).defined() &&
-         rows_of(gradient).dtype() == DType::Int64;
-}
+bool is_sparse(const Tensor& gradient) { return gradient.defined() && rows_of(gradient).defined(); }
 
 Tensor densified(const Tensor& gradient, const Layout& table) {
   return is_sparse(gradient) ? sums_at(gradient, rows_of(gradient), table.shape[0]) : gradient;

@@ -55,13 +55,16 @@ struct TensorState {
 
   /// Read this through `requires_gradient`, which first brings a view up to date.
   bool requires_gradient = false;
-  /// The op that made this tensor, and which of its results it is. Null for a leaf.
+  /// The op that made this tensor, and which of its results it is. A leaf has none, or a node
+  /// without an op that holds its hooks: ask `is_leaf`.
   std::shared_ptr<GradientNode> producer;
   std::size_t result = 0;
 
   Tensor gradient;
   /// A cleared gradient is all zeros, but takes no memory until someone looks.
   bool gradient_is_zero = false;
+  /// If this is a sparse gradient: the row of the leaf that each of its rows belongs to.
+  Tensor rows;
 
   /// For a view: the tensor whose history an in-place write through the view rewrites.
   Tensor base;

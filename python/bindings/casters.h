@@ -27,6 +27,8 @@ void bind_dlpack(py::module_& module);
 void bind_ops(py::module_& module);
 void bind_indexing(py::module_& module);
 void bind_image_ops(py::module_& module);
+void bind_losses(py::module_& module);
+void bind_ordering(py::module_& module);
 void bind_linalg(py::module_& module);
 void bind_norm(py::module_& module);
 void bind_auto_cast(py::module_& module);

@@ -1,9 +1,6 @@
 #include "python/bindings/casters.h"
 
 namespace sampan::python {
-
-void bind_ordering(py::module_& module);
-
 namespace {
 
 void translate(std::exception_ptr thrown) {
@@ -23,8 +20,6 @@ void translate(std::exception_ptr thrown) {
 }
 
 }  // namespace
-
-void bind_losses(py::module_& module);
 
 PYBIND11_MODULE(_engine, module) {
   py::register_local_exception_translator(translate);
