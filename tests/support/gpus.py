@@ -43,7 +43,8 @@ def compile_kernel(nvrtc, source, options=()):
         assert getattr(nvrtc, f"nvrtcGet{part}")(program, buffer) == 0
         return buffer
 
-    files = [*(ROOT / "engine/cuda/kernels").iterdir(), ROOT / "engine/ops/scalar_functions.h"]
+    shared = "scalar_functions.h", "update_rule.h", "update_rule.inc", "lattice.h"
+    files = [*(ROOT / "engine/cuda/kernels").iterdir(), *(ROOT / "engine/ops" / n for n in shared)]
     contents = strings([file.read_text() for file in files])
     names = strings([str(file.relative_to(ROOT)) for file in files])
     program = ctypes.c_void_p()
