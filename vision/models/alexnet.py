@@ -41,11 +41,11 @@ class AlexNet(ImageClassifier):
             self._fc8 = nn.Linear(4096, num_classes, start, start)
 
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = F.relu(self._conv3(self._conv2(self._conv1(x))))
-        out = self._conv5(F.relu(self._conv4(out)))
+        x = F.relu(self._conv3(self._conv2(self._conv1(x))))
+        out: Tensor = self._conv5(F.relu(self._conv4(x)))
         if self.num_classes > 0:
-            out = F.relu(self._fc6(self._drop1(sampan.flatten(out, 1))))
-            out = self._fc8(F.relu(self._fc7(self._drop2(out))))
+            hidden = F.relu(self._fc6(self._drop1(sampan.flatten(out, 1))))
+            out = self._fc8(F.relu(self._fc7(self._drop2(hidden))))
         return out
 
 

@@ -103,10 +103,10 @@ class ShuffleNetV2(ImageClassifier):
             self._fc = nn.Linear(last, num_classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self._max_pool(self._conv1(x))
+        x = self._max_pool(self._conv1(x))
         for name in self._units:
-            out = getattr(self, name)(out)
-        out = self._last_conv(out)
+            x = getattr(self, name)(x)
+        out: Tensor = self._last_conv(x)
         if self.with_pool:
             out = self._pool2d_avg(out)
         if self.num_classes > 0:
