@@ -20,7 +20,7 @@ NINJA = $(BIN)/ninja -j $(JOBS) $(NINJA_ARGS)
 .NOTPARALLEL:
 .PHONY: build setup demo wheel bench bench-gpu gpu-kit clean format lint lint-format lint-python \
 	tidy tidy-all test test-engine test-python test-slow test-sanitize test-sanitize-kernels \
-	test-python-slow
+	test-python-slow reference compare-api
 
 build: setup build/dev/.configured
 	@$(NINJA) -C build/dev
@@ -42,6 +42,13 @@ bench-gpu: build
 gpu-kit: setup build/kit/.configured
 	@$(NINJA) -C build/kit _engine
 	$(BIN)/python tools/pack_gpu_kit.py
+
+reference: build
+	$(BIN)/python tools/reference.py build/reference
+
+compare-api: build
+	paddle=$$($(BIN)/python tools/environments.py paddle) && \
+		$(BIN)/python tools/compare_api.py $$paddle/bin/python
 
 clean:
 	rm -rf build dist python/sampan/_engine.*.so python/sampan/_libs

@@ -1,6 +1,6 @@
 """Callbacks, which follow and steer `Model.fit`, `evaluate` and `predict`."""
 
-from sampan.callbacks.averaging import EMA, WeightAveraging
+from sampan.callbacks.averaging import WeightAveraging
 from sampan.callbacks.callback import Callback
 from sampan.callbacks.checkpoint import ModelCheckpoint
 from sampan.callbacks.csv_logger import CSVLogger
@@ -15,7 +15,6 @@ from sampan.callbacks.visualdl import VisualDL
 from sampan.callbacks.wandb import WandbCallback
 
 __all__ = [
-    "EMA",
     "CSVLogger",
     "Callback",
     "EarlyStopping",

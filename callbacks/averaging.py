@@ -103,6 +103,3 @@ class WeightAveraging(Callback):
     def set_state_dict(self, state: dict[str, Any]) -> None:
         self._count = state["count"]
         self._averages = {key: value.clone() for key, value in state["averages"].items()}
-
-
-EMA = WeightAveraging

@@ -6,6 +6,8 @@ import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from sampan.aliases import pair_hooks
+
 if TYPE_CHECKING:
     from sampan.hapi.model import Model
 
@@ -42,6 +44,10 @@ class Callback:
     params: dict[str, Any]
     # Callbacks are called by rising order, and else as they were listed.
     order = 0
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        pair_hooks(cls)
 
     def set_model(self, model: Model) -> None:
         """Receive the model, before the first hook."""
@@ -129,3 +135,6 @@ class Callback:
 
     def on_predict_batch_end(self, step: int, logs: Any = None) -> None:
         """Called after each prediction batch."""
+
+
+pair_hooks(Callback)

@@ -26,6 +26,8 @@ PAGES = (
     "transforms",
     "models",
     "gpu",
+    "paddle",
+    "pytorch",
 )
 
 

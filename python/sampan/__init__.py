@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from sampan import (
     _openmp,  # noqa: F401
+    aliases,
     amp,
     autograd,
+    beta,  # noqa: F401
     callbacks,
     device,
     display,
@@ -356,7 +358,6 @@ from sampan.tensor.random import (
     randn_like,
     randperm,
     standard_gamma,
-    standard_normal,
     uniform,
 )
 from sampan.tensor.rearranging import flip, repeat_interleave, roll, rot90, tile
@@ -940,7 +941,6 @@ __all__ = [
     "squeeze_",
     "stack",
     "standard_gamma",
-    "standard_normal",
     "stanh",
     "static",
     "std",
@@ -1005,6 +1005,8 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+aliases.install(__name__)
 
 
 def __getattr__(name: str) -> ModuleType:

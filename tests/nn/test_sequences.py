@@ -199,3 +199,20 @@ def test_attention_takes_the_length_before_the_heads():
     values = sampan.arange(6.0).reshape([1, 3, 2, 1])
     result = F.scaled_dot_product_attention(values * 0, values, values, is_causal=True)
     assert_close(result[0, :, :, 0], [[0, 1], [1, 2], [2, 3]])
+
+
+def test_sparse_attention_to_every_key_is_dense_attention_under_the_same_masks():
+    sampan.seed(0)
+    q, k, v = (sampan.randn([2, 3, 4, 5]) for _ in range(3))
+    offset, columns = sampan.arange(0, 17, 4), sampan.arange(16) % 4
+    pattern = offset.expand([2, 3, 5]), columns.expand([2, 3, 16])
+    padding = sampan.to_tensor([[1.0, 1, 1, 0], [0, 1, 1, 1]])
+    causal = sampan.ones([4, 4]).tril()
+    mask = (padding[:, None, None] * causal) != 0
+    dense = F.scaled_dot_product_attention(*(x.swapaxes(1, 2) for x in (q, k, v)), mask)
+    listed = F.sparse_attention(q, k, v, *pattern, padding, causal)
+    np.testing.assert_allclose(listed.numpy(), dense.swapaxes(1, 2).numpy(), atol=1e-6)
+    with pytest.raises(IndexError):
+        F.sparse_attention(q, k, v, pattern[0], pattern[1] + 1)
+    with pytest.raises(ValueError, match="mask of the shape"):
+        F.sparse_attention(q, k, v, *pattern, causal)

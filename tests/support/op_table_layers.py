@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 import philox
+import sampan
 from op_table_rows import SEED, WIDE, Finite, Index, Mask, Refusal, Row
 from sampan.nn import functional as F
 
@@ -83,6 +84,25 @@ def packed_attention(qkv):
     return F.flash_attn_qkvpacked(qkv, causal=True)[0]
 
 
+def listed_attention(query, key, value, columns):
+    """Each query but the first has two places in the list, and the last two are spare."""
+    n, heads, length, _ = query.shape
+    offset = sampan.to_tensor(np.maximum(2 * np.arange(length + 1) - 2, 0), "int32")
+    return F.sparse_attention(
+        query, key, value, offset.expand([n, heads, length + 1]), columns.flatten(2)
+    )
+
+
+def listed_attention_by_hand(query, key, value, columns):
+    result = np.zeros_like(query)
+    for n, head, row in np.ndindex(query.shape[:3]):
+        if row:
+            seen = columns[n, head, row - 1]
+            scores = key[n, head, seen] @ query[n, head, row] / np.sqrt(query.shape[3])
+            result[n, head, row] = softmax(scores) @ value[n, head, seen]
+    return result
+
+
 def traced_back(ids, parents):
     paths = np.empty_like(ids)
     for sample, beam in np.ndindex(ids.shape[1:]):
@@ -134,6 +154,13 @@ ROWS = [
         packed_attention,
         lambda qkv: attention(*np.moveaxis(qkv, 2, 0), is_causal=True),
         small("nhk2k"),
+        dtypes=WIDE,
+    ),
+    Row(
+        listed_attention,
+        listed_attention_by_hand,
+        *(small("n2hk") for _ in range(3)),
+        Index("n2h2", "h", "int32"),
         dtypes=WIDE,
     ),
     Row(

@@ -8,6 +8,7 @@ hub, a file, a folder, or 'paddle' for Paddle's weights. `num_classes` then give
     print(net.labels[scores.argmax().item()])
 """
 
+from sampan import aliases
 from sampan.vision.models.alexnet import AlexNet, alexnet
 from sampan.vision.models.classifier import ImageClassifier
 from sampan.vision.models.densenet import (
@@ -126,3 +127,5 @@ __all__ = [
     "wide_resnet50_2",
     "wide_resnet101_2",
 ]
+
+aliases.install(__name__)

@@ -1,5 +1,6 @@
 """Transforms of PIL images, [H, W] or [H, W, C] arrays, and [C, H, W] tensors."""
 
+from sampan import aliases
 from sampan.vision.transforms import functional
 from sampan.vision.transforms.base import BaseTransform
 from sampan.vision.transforms.chain import BatchCompose, Compose
@@ -54,10 +55,6 @@ from sampan.vision.transforms.warping import (
     rotate,
 )
 
-# Other names: Paddle 2.0-beta's, and torchvision's.
-RandomRotate = RandomRotation
-TrivialAugmentWide = TrivialAugment
-
 __all__ = [
     "BaseTransform",
     "BatchCompose",
@@ -82,7 +79,6 @@ __all__ = [
     "RandomHorizontalFlip",
     "RandomPerspective",
     "RandomResizedCrop",
-    "RandomRotate",
     "RandomRotation",
     "RandomVerticalFlip",
     "Resize",
@@ -90,7 +86,6 @@ __all__ = [
     "ToTensor",
     "Transpose",
     "TrivialAugment",
-    "TrivialAugmentWide",
     "adjust_brightness",
     "adjust_contrast",
     "adjust_hue",
@@ -111,3 +106,5 @@ __all__ = [
     "to_tensor",
     "vflip",
 ]
+
+aliases.install(__name__)

@@ -48,9 +48,24 @@ def _hits(scores: Tensor, label: Tensor, places: int) -> Tensor:
     return ((place == as_tensor(np.arange(places))) & counts).astype(DType.float32)
 
 
-def accuracy(input: Tensor, label: Tensor, k: int = 1, *, name: str | None = None) -> Tensor:
-    """Return the share of rows whose label is among the k highest scores."""
-    return _hits(input, label, k).sum(-1).mean()
+def accuracy(
+    input: Tensor,
+    label: Tensor,
+    k: int = 1,
+    correct: Tensor | None = None,
+    total: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return the share of rows whose label is among the k highest scores.
+
+    `correct` and `total`, if given, are overwritten with the number of those rows and of all.
+    """
+    hits = _hits(input, label, k).sum(-1)
+    if correct is not None:
+        correct[...] = hits.count_nonzero()
+    if total is not None:
+        total[...] = hits.size
+    return hits.mean()
 
 
 class Accuracy(Metric):

@@ -4,7 +4,7 @@ They act inside the update, before weight decay, and leave `parameter.grad` as i
 whose `need_clip` is False is left out.
 """
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import TypeAlias
 
 from sampan.framework.checks import checked
@@ -42,11 +42,18 @@ class ClipGradByNorm:
 
 @dataclass
 class ClipGradByGlobalNorm:
-    """Scales a parameter group's gradients alike, to bring their joint norm within `clip_norm`."""
+    """Scales a parameter group's gradients alike, to bring their joint norm within `clip_norm`.
+
+    `auto_skip_clip` asks for what is always so: gradients within the limit stay as they are.
+    """
 
     clip_norm: float
+    group_name: InitVar[str] = "default_group"
+    auto_skip_clip: InitVar[bool] = False
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, group_name: str, auto_skip_clip: bool) -> None:
+        if group_name != "default_group":
+            raise ValueError("group_name is not supported; give each parameter group a grad_clip")
         self.clip_norm = _checked_norm(self.clip_norm)
 
 

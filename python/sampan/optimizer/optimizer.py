@@ -57,9 +57,10 @@ class Optimizer:
     def __init__(
         self,
         learning_rate: float | LRScheduler,
-        parameters: Parameters,
-        weight_decay: Decay,
-        grad_clip: GradientClip | None,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: GradientClip | None = None,
+        name: Any = None,
         **settings: Any,
     ) -> None:
         if parameters is None or isinstance(parameters, Tensor | Mapping):
@@ -238,8 +239,6 @@ class Optimizer:
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Make the gradients zeros, so that momentum and decay go on acting, or else None."""
         _engine.clear_gradients(self._parameter_list, set_to_zero)
-
-    clear_gradients = clear_grad
 
     @property
     def scheduler(self) -> LRScheduler | None:

@@ -67,6 +67,17 @@ def widened(x: Tensor) -> Tensor:
     return x if x.dtype is DType.float64 else x.astype(DType.float32)
 
 
+def into(op: str, out: Tensor | None, result: Tensor) -> Tensor:
+    """Return the result, or `out` with the result written into it."""
+    if out is None:
+        return result
+    if out.shape != result.shape or out.dtype is not result.dtype:
+        problem = f"out must have the result's shape and its type, {result.dtype.name}"
+        raise op_error(op, problem, out=out, result=result)
+    _engine.assign(out, result)
+    return out
+
+
 def op_error(
     op: str, problem: str, kind: type[Exception] = ValueError, /, **operands: Tensor
 ) -> Exception:

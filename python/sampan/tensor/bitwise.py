@@ -7,44 +7,34 @@ from typing import TYPE_CHECKING
 from sampan import _engine
 from sampan.framework.dtype import DType
 from sampan.framework.limits import iinfo
-from sampan.tensor.arguments import Operand, op_error
+from sampan.tensor.arguments import Operand, into
 
 if TYPE_CHECKING:
     from sampan.tensor.tensor import Tensor
-
-
-def _into(out: Tensor | None, result: Tensor) -> Tensor:
-    if out is None:
-        return result
-    if out.shape != result.shape or out.dtype is not result.dtype:
-        problem = f"out must have the result's shape and its type, {result.dtype.name}"
-        raise op_error("bitwise", problem, out=out, result=result)
-    _engine.assign(out, result)
-    return out
 
 
 def bitwise_and(
     x: Tensor, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """Return x & y."""
-    return _into(out, _engine.bitwise_and(x, y))
+    return into("bitwise", out, _engine.bitwise_and(x, y))
 
 
 def bitwise_or(x: Tensor, y: Operand, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """Return x | y."""
-    return _into(out, _engine.bitwise_or(x, y))
+    return into("bitwise", out, _engine.bitwise_or(x, y))
 
 
 def bitwise_xor(
     x: Tensor, y: Operand, out: Tensor | None = None, name: str | None = None
 ) -> Tensor:
     """Return x ^ y."""
-    return _into(out, _engine.bitwise_xor(x, y))
+    return into("bitwise", out, _engine.bitwise_xor(x, y))
 
 
 def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
     """Return ~x."""
-    return _into(out, _engine.bitwise_xor(x, True if x.dtype is DType.bool else -1))
+    return into("bitwise", out, _engine.bitwise_xor(x, True if x.dtype is DType.bool else -1))
 
 
 def bitwise_left_shift(
@@ -55,7 +45,7 @@ def bitwise_left_shift(
     name: str | None = None,
 ) -> Tensor:
     """Return x << y, which is the same arithmetic or logical. A negative y shifts all bits out."""
-    return _into(out, _engine.bitwise_left_shift(x, y))
+    return into("bitwise", out, _engine.bitwise_left_shift(x, y))
 
 
 def bitwise_right_shift(
@@ -78,4 +68,4 @@ def bitwise_right_shift(
         result = _engine.where(
             _engine.equal(y, 0), result, _engine.bitwise_right_shift(halved, y - 1)
         )
-    return _into(out, result)
+    return into("bitwise", out, result)

@@ -11,7 +11,7 @@ from sampan import _engine
 from sampan.device.places import beside
 from sampan.framework.checks import check_choice
 from sampan.framework.dtype import DType
-from sampan.tensor.arguments import op_error, resolve_axis
+from sampan.tensor.arguments import into, op_error, resolve_axis
 from sampan.tensor.creation import new_full
 from sampan.tensor.indexing import Selection, true_positions
 from sampan.tensor.manipulation import (
@@ -67,9 +67,16 @@ def as_mask(op: str, x: Tensor, mask: Tensor) -> Tensor:
     return mask
 
 
-def gather(x: Tensor, index: Tensor, axis: int | None = None, name: str | None = None) -> Tensor:
+def gather(
+    x: Tensor,
+    index: Tensor,
+    axis: int | None = None,
+    name: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """Pick whole slices along an axis, the first by default. `index` is 0-D, [n] or [n, 1]."""
-    return _engine.take(x, one_axis("gather", x, index), 0 if axis is None else int(axis))
+    picked = _engine.take(x, one_axis("gather", x, index), 0 if axis is None else int(axis))
+    return into("gather", out, picked)
 
 
 def index_select(x: Tensor, index: Tensor, axis: int = 0, name: str | None = None) -> Tensor:

@@ -95,9 +95,6 @@ def randn(
     )
 
 
-standard_normal = randn
-
-
 def randn_like(
     x: Tensor,
     dtype: DTypeLike | None = None,

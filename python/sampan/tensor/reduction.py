@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING
 
 from sampan import _engine
 from sampan.framework.dtype import DTypeLike, as_dtype
-from sampan.tensor.arguments import Integers, axes_of, index_type, op_error, resolve_axis, widened
+from sampan.tensor.arguments import (
+    Integers,
+    axes_of,
+    index_type,
+    into,
+    op_error,
+    resolve_axis,
+    widened,
+)
 from sampan.tensor.cumulative import cumprod
 from sampan.tensor.manipulation import regroup
 
@@ -110,15 +118,15 @@ def prod(
     axis: Integers | None = None,
     keepdim: bool = False,
     dtype: DTypeLike | None = None,
-    *,
+    out: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
     """Multiply the elements, after a cast to `dtype` if given."""
     lines = Lines("prod", x, axis, keepdim)
     running = cumprod(lines.values, 1, dtype)
     if running.shape[1] == 0:
-        return lines.restore((sum(running, 1) + 1).astype(running.dtype))
-    return lines.restore(running[:, -1].clone())
+        return into("prod", out, lines.restore((sum(running, 1) + 1).astype(running.dtype)))
+    return into("prod", out, lines.restore(running[:, -1].clone()))
 
 
 def logsumexp(

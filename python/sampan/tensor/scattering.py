@@ -16,7 +16,7 @@ from sampan import _engine
 from sampan.framework.checks import check_choice
 from sampan.framework.dtype import FLOATS, DType
 from sampan.tensor import gathering, indexing, slicing
-from sampan.tensor.arguments import Integers, Operand, op_error, resolve_axis
+from sampan.tensor.arguments import Integers, Operand, into, op_error, resolve_axis
 from sampan.tensor.creation import new_full
 from sampan.tensor.manipulation import (
     broadcast_tensors,
@@ -155,10 +155,16 @@ def _rows(x: Tensor, index: Tensor, updates: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def scatter(
-    x: Tensor, index: Tensor, updates: Tensor, overwrite: bool = True, name: str | None = None
+    x: Tensor,
+    index: Tensor,
+    updates: Tensor,
+    overwrite: bool = True,
+    name: str | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Replace whole rows. Without `overwrite`, a named row becomes the sum of its updates."""
-    return _reduced(x, *_rows(x, index, updates), 0, "assign" if overwrite else "add", False)
+    result = _reduced(x, *_rows(x, index, updates), 0, "assign" if overwrite else "add", False)
+    return into("scatter", out, result)
 
 
 def scatter_(

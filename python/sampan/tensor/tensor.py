@@ -111,8 +111,6 @@ class Tensor(_engine.TensorBase, Methods):
         """Return the number of axes."""
         return self.ndim
 
-    ndimension = dim
-
     def element_size(self) -> int:
         """Return the bytes of one element."""
         return self.itemsize
@@ -186,8 +184,6 @@ class Tensor(_engine.TensorBase, Methods):
     def clear_gradient(self, set_to_zero: bool = True) -> None:
         """Make the gradient zeros, or else None."""
         _engine.clear_gradients([self], set_to_zero)
-
-    clear_grad = clear_gradient
 
     def detach(self) -> Tensor:
         """Return a tensor that shares these elements but has no history."""

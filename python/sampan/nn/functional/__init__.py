@@ -126,6 +126,7 @@ from sampan.nn.functional.pooling_composed import (
 )
 from sampan.nn.functional.resampling import affine_grid, grid_sample, interpolate, upsample
 from sampan.nn.functional.sdpa import flash_attn_qkvpacked, scaled_dot_product_attention
+from sampan.nn.functional.sparse import sparse_attention
 from sampan.nn.functional.vision import (
     channel_shuffle,
     fold,
@@ -256,6 +257,7 @@ __all__ = [
     "softplus",
     "softshrink",
     "softsign",
+    "sparse_attention",
     "square_error_cost",
     "swiglu",
     "swish",

@@ -3,32 +3,9 @@
 from sampan import _engine
 from sampan.device.places import beside
 from sampan.framework.dtype import DType
-from sampan.nn.functional.distance import cosine_similarity
-from sampan.nn.functional.padding import pad, zeropad2d
-from sampan.nn.functional.resampling import interpolate, upsample
-from sampan.nn.functional.vision import fold, unfold
 from sampan.tensor.arguments import Integers, integers, op_error, resolve_axis
 from sampan.tensor.random import rand
 from sampan.tensor.tensor import Tensor
-
-# With those that Paddle programs import from this module.
-__all__ = [
-    "alpha_dropout",
-    "bilinear",
-    "cosine_similarity",
-    "dropout",
-    "dropout1d",
-    "dropout2d",
-    "dropout3d",
-    "feature_alpha_dropout",
-    "fold",
-    "interpolate",
-    "linear",
-    "pad",
-    "unfold",
-    "upsample",
-    "zeropad2d",
-]
 
 # The value that SELU tends to for large negative inputs.
 _SELU_FLOOR = -1.7580993408473766

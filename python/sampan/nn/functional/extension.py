@@ -1,14 +1,10 @@
 """Lengths and beams of sequences."""
 
 from sampan.framework.dtype import DTypeLike
-from sampan.nn.functional.vision import temporal_shift
 from sampan.tensor.arguments import op_error
 from sampan.tensor.creation import count_to
 from sampan.tensor.manipulation import stack
 from sampan.tensor.tensor import Tensor
-
-# With those that Paddle programs import from this module.
-__all__ = ["gather_tree", "sequence_mask", "temporal_shift"]
 
 
 def sequence_mask(

@@ -2,7 +2,7 @@
 
 from sampan import _engine
 from sampan.nn.functional.planes import channels_first, channels_last
-from sampan.tensor.arguments import Integers, integers, op_error, resolve_axis, widened
+from sampan.tensor.arguments import Integers, integers, into, op_error, resolve_axis, widened
 from sampan.tensor.creation import ones_like, zeros_like
 from sampan.tensor.manipulation import concat
 from sampan.tensor.norms import vector_norm
@@ -166,11 +166,17 @@ def _typed_as(result: Tensor, x: Tensor) -> Tensor:
 
 
 def normalize(
-    x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, name: str | None = None
+    x: Tensor,
+    p: float = 2,
+    axis: int = 1,
+    epsilon: float = 1e-12,
+    out: Tensor | None = None,
+    name: str | None = None,
 ) -> Tensor:
     """Divide the vectors along an axis by their p-norm, or by `epsilon` if that is larger."""
     resolve_axis("normalize", x, axis)
-    return _typed_as(x / vector_norm(widened(x), p, axis, True).clip(min=epsilon), x)
+    unit = x / vector_norm(widened(x), p, axis, True).clip(min=epsilon)
+    return into("normalize", out, _typed_as(unit, x))
 
 
 def spectral_norm_step(

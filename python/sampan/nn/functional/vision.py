@@ -11,22 +11,10 @@ from sampan.nn.functional.planes import (
     rearranged,
     to_channels_first,
 )
-from sampan.nn.functional.resampling import affine_grid
 from sampan.nn.functional.window import Size, geometry_of, per_axis
 from sampan.tensor.arguments import integers, op_error
 from sampan.tensor.creation import zeros
 from sampan.tensor.tensor import Tensor
-
-# With those that Paddle programs import from this module.
-__all__ = [
-    "affine_grid",
-    "channel_shuffle",
-    "fold",
-    "pixel_shuffle",
-    "pixel_unshuffle",
-    "temporal_shift",
-    "unfold",
-]
 
 
 def _pixels(op: str, x: Tensor, data_format: str) -> Tensor:

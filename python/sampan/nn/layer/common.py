@@ -3,71 +3,10 @@
 from typing import Any
 
 from sampan.nn import functional as F
-from sampan.nn.layer.embedding import Embedding
 from sampan.nn.layer.layers import Layer
-from sampan.nn.layer.padding import (
-    CircularPad1D,
-    CircularPad2D,
-    CircularPad3D,
-    ConstantPad1D,
-    ConstantPad2D,
-    ConstantPad3D,
-    Pad1D,
-    Pad2D,
-    Pad3D,
-    ReflectionPad1D,
-    ReflectionPad2D,
-    ReflectionPad3D,
-    ReplicationPad1D,
-    ReplicationPad2D,
-    ReplicationPad3D,
-    ZeroPad1D,
-    ZeroPad2D,
-    ZeroPad3D,
-)
-from sampan.nn.layer.vision import Fold, Unfold, Upsample, UpsamplingBilinear2D, UpsamplingNearest2D
 from sampan.nn.parameter import AttrLike
 from sampan.tensor.arguments import Integers
 from sampan.tensor.tensor import Tensor
-
-# With those that Paddle programs import from this module.
-__all__ = [
-    "AlphaDropout",
-    "Bilinear",
-    "CircularPad1D",
-    "CircularPad2D",
-    "CircularPad3D",
-    "ConstantPad1D",
-    "ConstantPad2D",
-    "ConstantPad3D",
-    "CosineSimilarity",
-    "Dropout",
-    "Dropout2D",
-    "Dropout3D",
-    "Embedding",
-    "FeatureAlphaDropout",
-    "Flatten",
-    "Fold",
-    "Identity",
-    "Linear",
-    "Pad1D",
-    "Pad2D",
-    "Pad3D",
-    "ReflectionPad1D",
-    "ReflectionPad2D",
-    "ReflectionPad3D",
-    "ReplicationPad1D",
-    "ReplicationPad2D",
-    "ReplicationPad3D",
-    "Unflatten",
-    "Unfold",
-    "Upsample",
-    "UpsamplingBilinear2D",
-    "UpsamplingNearest2D",
-    "ZeroPad1D",
-    "ZeroPad2D",
-    "ZeroPad3D",
-]
 
 
 class Identity(Layer):

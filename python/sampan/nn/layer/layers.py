@@ -338,8 +338,6 @@ class Layer:
             own[key].set_value(value)
         return IncompatibleKeys(unset, [key for key in state_dict if key not in own])
 
-    set_dict = load_dict = set_state_dict
-
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True
     ) -> IncompatibleKeys:

@@ -110,8 +110,6 @@ class LRScheduler:
             elif key in self.keys or key.startswith("_"):
                 vars(self)[key] = copy.deepcopy(value)
 
-    set_dict = set_state_dict
-
     def settings(self) -> dict[str, Any]:
         """Return the class's name and the settings. Those of an inner scheduler have a prefix."""
         self.state_keys()
