@@ -62,6 +62,13 @@ def releasing_memory(method: Callable[Arguments, Result]) -> Callable[Arguments,
     return released
 
 
+def _as_setting(value: Any) -> Any:
+    """Return a loss's argument in a form that a checkpoint holds: a function goes by its name."""
+    if isinstance(value, Tensor):
+        return value.tolist()
+    return getattr(value, "__name__", type(value).__name__) if callable(value) else value
+
+
 class Steps:
     """The training, evaluation and prediction steps of a network."""
 
@@ -308,7 +315,7 @@ class Steps:
     def loss_settings(self) -> dict[str, Any]:
         """Return the arguments of the built-in losses. Other losses' attributes may be state."""
         return {
-            f"{owner}'s {name}": value.tolist() if isinstance(value, Tensor) else value
+            f"{owner}'s {name}": _as_setting(value)
             for owner, layer in self.loss_layers().items()
             if isinstance(layer, Layer)
             and type(layer).__module__.startswith("sampan.nn.layer.loss")

@@ -166,3 +166,8 @@ def test_the_layer_survives_pickling_and_copying():
     expected = layer(ids).tolist()
     for twin in copy.deepcopy(layer), pickle.loads(pickle.dumps(layer)):
         assert twin(ids).tolist() == expected
+
+
+def test_a_positional_sparse_is_not_taken_for_max_norm():
+    with pytest.raises(TypeError, match="`sparse` as a keyword"):
+        nn.Embedding(5, 3, None, True)(sampan.arange(2))

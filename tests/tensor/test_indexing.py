@@ -160,3 +160,10 @@ def test_a_write_out_of_range_raises_and_changes_nothing(index):
 def test_a_value_of_the_wrong_shape_is_refused(index):
     with pytest.raises(ValueError, match=r"\[3\].*\[2\]"):
         sampan.zeros([4])[index] = [1, 2, 3]
+
+
+def test_assignment_to_an_expanded_tensor_is_refused():
+    row = sampan.zeros([1, 3])
+    with pytest.raises(ValueError, match="clone it first"):
+        row.expand([2, 3])[0, 0] = 1
+    assert row.tolist() == [[0, 0, 0]]

@@ -4,22 +4,15 @@ from typing import Any
 
 from sampan import _engine
 from sampan.distribution.distribution import Distribution, parameters, register_kl
-from sampan.framework.dtype import DType
+from sampan.framework.limits import finfo
 from sampan.tensor.arguments import Integers
 from sampan.tensor.logic import where
 from sampan.tensor.random import bernoulli, rand
 from sampan.tensor.tensor import Tensor
 
-_EPSILON = {
-    DType.bfloat16: 2**-7,
-    DType.float16: 2**-10,
-    DType.float32: 2**-23,
-    DType.float64: 2**-52,
-}
-
 
 def _clipped(probabilities: Tensor) -> Tensor:
-    epsilon = _EPSILON[probabilities.dtype]
+    epsilon = finfo(probabilities.dtype).eps
     return probabilities.clip(epsilon, 1 - epsilon)
 
 

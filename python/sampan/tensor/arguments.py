@@ -67,6 +67,17 @@ def widened(x: Tensor) -> Tensor:
     return x if x.dtype is DType.float64 else x.astype(DType.float32)
 
 
+def narrowed(result: Tensor, x: Tensor) -> Tensor:
+    """Return what was computed from `widened(x)` in the type of x, if that is a float type."""
+    return result.astype(x.dtype) if x.is_floating_point() else result
+
+
+def overwritten(x: Tensor, values: Tensor) -> Tensor:
+    """Write values into x, in its type, and return x."""
+    _engine.assign(x, values)
+    return x
+
+
 def into(op: str, out: Tensor | None, result: Tensor) -> Tensor:
     """Return the result, or `out` with the result written into it."""
     if out is None:

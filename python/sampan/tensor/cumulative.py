@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from sampan import _engine
 from sampan.framework.dtype import FLOATS, DType, DTypeLike, as_dtype
-from sampan.tensor.arguments import index_type, op_error, resolve_axis, widened
+from sampan.tensor.arguments import index_type, narrowed, op_error, resolve_axis, widened
 from sampan.tensor.inplace import _update
 from sampan.tensor.sorting import picked
 
@@ -155,7 +155,7 @@ def _integral(
         raise op_error(op, "dx must be one number", y=y, dx=dx)
     before, after = _neighbours(widened(y), axis)
     result = total((before + after) * (widths / 2), axis)
-    return result.astype(y.dtype) if y.is_floating_point() else result
+    return narrowed(result, y)
 
 
 def trapezoid(

@@ -162,12 +162,12 @@ def _lowrank(op: str, x: Tensor, q: int | None, niter: int) -> tuple[Tensor, Ten
     q = min(6, thin) if q is None else q
     if x.ndim < 2 or not 0 <= q <= thin or niter < 0:
         raise op_error(op, f"expected matrices, q from 0 to {thin} and niter of at least 0", x=x)
-    with beside(x):
+    with beside(x), _engine.AutoCastScope(None):
         basis = qr(x @ randn([x.shape[-1], q], x.dtype))[0]
-    for _ in range(niter):
-        basis = qr(x @ qr(turned(x) @ basis)[0])[0]
-    u, values, vh = svd(turned(basis) @ x)
-    return basis @ u, values, turned(vh)
+        for _ in range(niter):
+            basis = qr(x @ qr(turned(x) @ basis)[0])[0]
+        u, values, vh = svd(turned(basis) @ x)
+        return basis @ u, values, turned(vh)
 
 
 def svd_lowrank(

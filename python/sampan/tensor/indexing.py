@@ -188,6 +188,9 @@ def set_item(x: Tensor, index: Any, value: Any) -> None:
 
 def write(x: Tensor, index: Any, value: Any, combine: str) -> None:
     """Assign or add a value at x[index]."""
+    if _engine.may_overlap(x) and 0 in x.strides:
+        problem = "a write to one element of an expanded tensor would change others; clone it first"
+        raise op_error("index", problem, x=x)
     is_number = isinstance(value, int | float)
     if not (is_number or _is_array(value)):
         value = to_tensor(value, x.dtype, x.place)

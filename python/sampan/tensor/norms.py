@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING
 
 from sampan import _engine
 from sampan.device.places import beside
-from sampan.framework.dtype import DType, DTypeLike
-from sampan.tensor.arguments import Integers, axes_of, integers, op_error, resolve_axis, widened
+from sampan.framework.dtype import DTypeLike
+from sampan.tensor.arguments import (
+    Integers,
+    axes_of,
+    integers,
+    narrowed,
+    op_error,
+    resolve_axis,
+    widened,
+)
 from sampan.tensor.decompositions import svdvals
 from sampan.tensor.diagonals import diagonal, triu_indices
 from sampan.tensor.host import back, identity, to_host, turned
@@ -35,6 +43,14 @@ def _power(x: Tensor, p: float) -> Tensor:
     return _engine.where(is_zero, 0 if p > 0 else inf, _engine.sqrt(safe) if p == 0.5 else safe**p)
 
 
+def _scaled_norm(sizes: Tensor, p: float, axes: list[int]) -> Tensor:
+    """Take the powers in units of the size that counts most, which keeps them in range."""
+    find = _engine.sum if sizes.size == 0 else _engine.max if p > 0 else _engine.min
+    unit = find(sizes.detach(), axes, True)
+    unit = _engine.where((unit > 0) & (unit < inf), unit, 1)
+    return _power(_engine.sum(_power(sizes / unit, p), axes, True), 1 / p) * unit
+
+
 def _vector_norm(op: str, x: Tensor, p: float, axes: list[int], keepdim: bool = False) -> Tensor:
     dtype = x.dtype
     if not x.is_floating_point():
@@ -51,7 +67,8 @@ def _vector_norm(op: str, x: Tensor, p: float, axes: list[int], keepdim: bool = 
     elif p in (inf, -inf):
         result = (amax if p > 0 else amin)(_engine.abs(wide), axes, keepdim)
     else:
-        result = _power(_engine.sum(_power(_engine.abs(wide), p), axes, keepdim), 1 / p)
+        result = _scaled_norm(_engine.abs(wide), p, axes)
+        result = result if keepdim else _engine.squeeze(result, axes)
     return result.astype(dtype)
 
 
@@ -247,7 +264,7 @@ def cov(
     `aweights` says how much it matters. A negative weight or a fractional count gives NaN.
     """
     result = _covariance("cov", x, rowvar, ddof, fweights, aweights)
-    return result.astype(x.dtype) if x.is_floating_point() else result
+    return narrowed(result, x)
 
 
 def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
@@ -255,4 +272,4 @@ def corrcoef(x: Tensor, rowvar: bool = True, name: str | None = None) -> Tensor:
     result = _covariance("corrcoef", x, rowvar, True, None, None)
     spreads = (diagonal(result) if result.ndim else result).sqrt()
     result = (result / spreads / (spreads.unsqueeze(1) if result.ndim else spreads)).clip(-1, 1)
-    return result.astype(x.dtype if x.is_floating_point() else DType.float32)
+    return narrowed(result, x)

@@ -174,7 +174,9 @@ def trace(
     """Sum a diagonal of two axes. A positive `offset` is above the main one."""
     if resolve_axis("trace", x, axis1) == resolve_axis("trace", x, axis2):
         raise op_error("trace", "the two axes must differ", x=x)
-    return summed(diagonal(x, offset, axis1, axis2), [-1])
+    total = _engine.sum(diagonal(x, offset, axis1, axis2), [-1], False)
+    # Bools and narrow integers are counted in int64, as by `sum`.
+    return total.astype(x.dtype) if x.is_floating_point() or x.itemsize >= 4 else total
 
 
 @functools.lru_cache(maxsize=256)

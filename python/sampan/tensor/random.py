@@ -13,7 +13,7 @@ from sampan import _engine
 from sampan.device.places import PlaceLike, beside, claim
 from sampan.framework.dtype import FLOATS, DType, DTypeLike, as_dtype
 from sampan.framework.random import seeded
-from sampan.tensor.arguments import Integers, Operand, integers, op_error
+from sampan.tensor.arguments import Integers, Operand, integers, op_error, overwritten
 from sampan.tensor.creation import as_tensor
 
 if TYPE_CHECKING:
@@ -235,11 +235,6 @@ def multinomial(
     return _engine.argsort(weights / total / waits, -1, num_samples, True)
 
 
-def _fill(x: Tensor, values: Tensor) -> Tensor:
-    _engine.assign(x, values)
-    return x
-
-
 def _draws_for(op: str, x: Tensor, draw: Callable[..., Tensor] = rand) -> Tensor:
     """Return standard draws for filling x, in at least float32."""
     if not x.is_floating_point():
@@ -258,29 +253,31 @@ def uniform_(
 ) -> Tensor:
     """Fill x with `uniform` draws."""
     with beside(x):
-        return _fill(x, uniform(x.shape, x.dtype, min, max, seed))
+        return overwritten(x, uniform(x.shape, x.dtype, min, max, seed))
 
 
 def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> Tensor:
     """Fill x with `normal` draws."""
-    return _fill(x, _engine.multiply_add(_draws_for("normal_", x, randn), std, mean))
+    return overwritten(x, _engine.multiply_add(_draws_for("normal_", x, randn), std, mean))
 
 
 def log_normal_(x: Tensor, mean: float = 1.0, std: float = 2.0, name: str | None = None) -> Tensor:
     """Fill x with `log_normal` draws."""
-    return _fill(x, _engine.multiply_add(_draws_for("log_normal_", x, randn), std, mean).exp())
+    return overwritten(
+        x, _engine.multiply_add(_draws_for("log_normal_", x, randn), std, mean).exp()
+    )
 
 
 def exponential_(x: Tensor, lam: float = 1.0, name: str | None = None) -> Tensor:
     """Fill x with exponential draws of the rate `lam`."""
     _require("exponential_", x, lam > 0, f"lam must be above zero, not {lam}")
-    return _fill(x, _engine.log1p(-_draws_for("exponential_", x)) / -lam)
+    return overwritten(x, _engine.log1p(-_draws_for("exponential_", x)) / -lam)
 
 
 def cauchy_(x: Tensor, loc: Operand = 0, scale: Operand = 1, name: str | None = None) -> Tensor:
     """Fill x with Cauchy draws."""
     angles = (_draws_for("cauchy_", x) - 0.5) * math.pi
-    return _fill(x, _engine.multiply_add(_engine.tan(angles), scale, loc))
+    return overwritten(x, _engine.multiply_add(_engine.tan(angles), scale, loc))
 
 
 def geometric_(x: Tensor, probs: Operand, name: str | None = None) -> Tensor:
@@ -290,14 +287,14 @@ def geometric_(x: Tensor, probs: Operand, name: str | None = None) -> Tensor:
     with beside(x):
         chances = _engine.full(x.shape, probs, DType.float64)
         failures = _engine.log1p(-rand(x.shape, DType.float64)) / _engine.log1p(-chances)
-    return _fill(x, _engine.where(chances > 0, failures.floor() + 1, math.nan))
+    return overwritten(x, _engine.where(chances > 0, failures.floor() + 1, math.nan))
 
 
 def bernoulli_(x: Tensor, p: Operand = 0.5, name: str | None = None) -> Tensor:
     """Fill x with ones at the probability p, and otherwise with zeros."""
-    return _fill(x, bernoulli(x, p))
+    return overwritten(x, bernoulli(x, p))
 
 
 def random_(x: Tensor, from_: int = 0, to: int | None = None) -> Tensor:
     """Fill x with integers from [from_, to). By default they go as high as its type counts."""
-    return _fill(x, randint_like(x, from_, _limits(x.dtype)[1] + 1 if to is None else to))
+    return overwritten(x, randint_like(x, from_, _limits(x.dtype)[1] + 1 if to is None else to))

@@ -13,6 +13,7 @@ from sampan.tensor.arguments import (
     axes_of,
     index_type,
     into,
+    narrowed,
     op_error,
     resolve_axis,
     widened,
@@ -93,7 +94,7 @@ def nanmean(
 ) -> Tensor:
     """Return the `mean` of the elements that are not NaN."""
     total = nansum(widened(x), axis, keepdim=keepdim)
-    return _narrowed(total / sum(x == x, axis, keepdim=keepdim), x)
+    return narrowed(total / sum(x == x, axis, keepdim=keepdim), x)
 
 
 def count_nonzero(
@@ -138,11 +139,7 @@ def logsumexp(
     largest = (_engine.max if x.size else _engine.sum)(wide.detach(), axes, True)
     shift = _engine.where(_engine.isfinite(largest), largest, 0)
     result = _engine.log(_engine.sum(_engine.exp(wide - shift), axes, True)) + shift
-    return _narrowed(result if keepdim else _engine.squeeze(result, axes), x)
-
-
-def _narrowed(result: Tensor, x: Tensor) -> Tensor:
-    return result.astype(x.dtype) if x.is_floating_point() else result
+    return narrowed(result if keepdim else _engine.squeeze(result, axes), x)
 
 
 def max(
@@ -224,7 +221,7 @@ def var(
     wide = widened(x)
     squares = sum(_engine.square(wide - mean(wide, axis, keepdim=True)), axis, keepdim=keepdim)
     variance = squares / builtins.max(x.size // (squares.size or 1) - correction, 0)
-    return _narrowed(variance, x)
+    return narrowed(variance, x)
 
 
 def std(
@@ -235,7 +232,8 @@ def std(
     name: str | None = None,
 ) -> Tensor:
     """Return the square root of `var`."""
-    return _engine.sqrt(var(x, axis, unbiased, keepdim))
+    x = _engine.auto_cast("var", x)
+    return narrowed(_engine.sqrt(var(widened(x), axis, unbiased, keepdim)), x)
 
 
 def _position(

@@ -16,7 +16,15 @@ from sampan import _engine
 from sampan.framework.checks import check_choice
 from sampan.framework.dtype import FLOATS, DType
 from sampan.tensor import gathering, indexing, slicing
-from sampan.tensor.arguments import Integers, Operand, into, op_error, resolve_axis
+from sampan.tensor.arguments import (
+    Integers,
+    Operand,
+    into,
+    op_error,
+    overwritten,
+    resolve_axis,
+    widened,
+)
 from sampan.tensor.creation import new_full
 from sampan.tensor.manipulation import (
     broadcast_tensors,
@@ -40,14 +48,13 @@ _COMBINES = {
 }
 
 
-def _overwritten(x: Tensor, result: Tensor) -> Tensor:
-    _engine.assign(x, result)
-    return x
-
-
 def _reduced(
     x: Tensor, index: Tensor, values: Operand, axis: int, reduce: str, include_self: bool
 ) -> Tensor:
+    if reduce == "mean" and x.dtype in (DType.float16, DType.bfloat16):
+        # The sums and counts may be too large for the type.
+        terms = widened(values) if isinstance(values, _engine.TensorBase) else values
+        return _reduced(widened(x), index, terms, axis, reduce, include_self).astype(x.dtype)
     combine = _COMBINES[reduce]
     if not include_self and combine != "assign":
         x = _engine.scatter(x, index, _neutral(x.dtype, combine), axis, "assign")
@@ -117,7 +124,7 @@ def put_along_axis_(
     """Apply `put_along_axis` in place."""
     # These gradients read what is about to be overwritten.
     source = arr if reduce in ("assign", "add") else _engine.clone(arr)
-    return _overwritten(
+    return overwritten(
         arr, put_along_axis(source, indices, values, axis, reduce, include_self, broadcast)
     )
 
@@ -136,7 +143,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
 
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """Apply `scatter_add` in place."""
-    return _overwritten(input, scatter_add(input, dim, index, src))
+    return overwritten(input, scatter_add(input, dim, index, src))
 
 
 def _slices(op: str, x: Tensor, index: Tensor, axis: int) -> Tensor:
@@ -172,7 +179,7 @@ def scatter_(
 ) -> Tensor:
     """Apply `scatter` in place."""
     if not overwrite:
-        return _overwritten(x, scatter(x, index, updates, False))
+        return overwritten(x, scatter(x, index, updates, False))
     _engine.scatter_into(x, *_rows(x, index, updates), 0, "assign")
     return x
 
@@ -269,7 +276,7 @@ def masked_fill(x: Tensor, mask: Tensor, value: Operand, name: str | None = None
 
 def masked_fill_(x: Tensor, mask: Tensor, value: Operand, name: str | None = None) -> Tensor:
     """Apply `masked_fill` in place."""
-    return _overwritten(x, masked_fill(x, mask, value))
+    return overwritten(x, masked_fill(x, mask, value))
 
 
 def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = None) -> Tensor:
@@ -285,7 +292,7 @@ def masked_scatter(x: Tensor, mask: Tensor, value: Tensor, name: str | None = No
 
 def masked_scatter_(x: Tensor, mask: Tensor, value: Tensor, name: str | None = None) -> Tensor:
     """Apply `masked_scatter` in place."""
-    return _overwritten(x, masked_scatter(x, mask, value))
+    return overwritten(x, masked_scatter(x, mask, value))
 
 
 def select_scatter(

@@ -11,6 +11,7 @@ import numpy as np
 
 from sampan import _engine
 from sampan.framework.dtype import DType, DTypeLike, as_dtype
+from sampan.framework.limits import bits_of
 from sampan.tensor.arguments import Integers, integers, op_error, resolve_axis
 from sampan.tensor.manipulation import (
     regroup,
@@ -18,8 +19,6 @@ from sampan.tensor.manipulation import (
 
 if TYPE_CHECKING:
     from sampan.tensor.tensor import Tensor
-
-_BYTES = (1, 1, 1, 2, 4, 8, 2, 2, 4, 8)  # By DType.
 
 
 def strided_slice(
@@ -107,7 +106,7 @@ def as_strided(
     sizes, strides = integers(shape), integers(stride)
     if not x.is_contiguous():
         raise op_error("as_strided", "x must be contiguous; call contiguous() first", x=x)
-    first, rest = divmod(offset, _BYTES[x.dtype.value])
+    first, rest = divmod(offset, x.itemsize)
     if rest or len(sizes) != len(strides) or min(sizes, default=0) < 0:
         problem = "expected a stride for each size, and an offset in bytes of whole elements"
         raise op_error("as_strided", problem, x=x)
@@ -134,7 +133,7 @@ def view(
     dtype, shape = as_dtype(shape_or_dtype), x.shape
     if dtype is x.dtype:
         return x[...]
-    last, rest = divmod(math.prod(shape[-1:]) * _BYTES[x.dtype.value], _BYTES[dtype.value])
+    last, rest = divmod(math.prod(shape[-1:]) * x.itemsize, bits_of(dtype) // 8)
     if rest or dtype is DType.bool or (not shape and last != 1):
         raise op_error("view", f"these {x.dtype.name} values do not make {dtype.name} ones", x=x)
     return _engine.reinterpret(x, dtype, shape and [*shape[:-1], last])

@@ -110,8 +110,9 @@ def matrix_power(x: Tensor, n: int, name: str | None = None) -> Tensor:
     if operator.index(n) == 0:
         return _engine.where(zeros_like(x, "bool"), x, identity(x, x.shape[-1]))
     base = result = x if n > 0 else inverse(x)
-    for bit in bin(abs(n))[3:]:
-        result = result @ result @ base if bit == "1" else result @ result
+    with _engine.AutoCastScope(None):
+        for bit in bin(abs(n))[3:]:
+            result = result @ result @ base if bit == "1" else result @ result
     return result.clone() if result is x else result
 
 

@@ -5,7 +5,7 @@ import math
 from sampan import _engine
 from sampan.device.places import beside
 from sampan.framework.dtype import DType, DTypeLike
-from sampan.tensor.arguments import op_error, resolve_axis, widened
+from sampan.tensor.arguments import narrowed, op_error, resolve_axis, widened
 from sampan.tensor.creation import count_to
 from sampan.tensor.inplace import _update
 from sampan.tensor.manipulation import regroup
@@ -103,7 +103,9 @@ def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) ->
         problem = f"approximate must be a bool, 'none' or 'tanh', not {approximate!r}"
         raise op_error("gelu", problem, x=x)
     slope = math.sqrt(8 / math.pi)
-    return x * _engine.sigmoid(x * _engine.multiply_add(x * x, 0.044715 * slope, slope))
+    # The gate is saturated long before float16 loses the square, which would make gradients NaN.
+    near = _engine.clip(x, -25, 25) if x.dtype is DType.float16 else x
+    return x * _engine.sigmoid(near * _engine.multiply_add(near * near, 0.044715 * slope, slope))
 
 
 def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
@@ -247,7 +249,7 @@ def gumbel_softmax(
     sample = _engine.softmax((scores + noise) / temperature, axis, False)
     if hard and x.size > 1:
         sample = (sample - sample.detach()) + _marks_of_largest(sample, axis)
-    return sample.astype(x.dtype if x.is_floating_point() else DType.float32)
+    return narrowed(sample, x)
 
 
 def relu_(x: Tensor, name: str | None = None) -> Tensor:

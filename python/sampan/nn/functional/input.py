@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from typing import TYPE_CHECKING
 
@@ -17,6 +16,7 @@ from sampan.tensor.gathering import checked_ids
 from sampan.tensor.manipulation import (
     flatten,
 )
+from sampan.tensor.norms import vector_norm
 
 if TYPE_CHECKING:
     from sampan.tensor.tensor import Tensor
@@ -42,15 +42,14 @@ def padding_row(padding_idx: int, count: int) -> int:
 
 
 def _limit_norms(weight: Tensor, ids: Tensor, max_norm: float, norm_type: float) -> None:
+    if isinstance(max_norm, bool):
+        # Paddle 2 has `sparse` in this place.
+        problem = f"max_norm must be a number, not {max_norm}; give `sparse` as a keyword"
+        raise op_error("embedding", problem, TypeError, weight=weight)
     if not (max_norm > 0 and norm_type > 0):
         raise op_error("embedding", "max_norm and norm_type must be positive", weight=weight)
     rows = _engine.take(weight, ids, 0, wraps=False)
-    sizes = widened(rows).abs()
-    norms = (
-        sizes.max(1, True)
-        if norm_type == math.inf
-        else (sizes**norm_type).sum(1, keepdim=True) ** (1 / norm_type)
-    )
+    norms = vector_norm(widened(rows), norm_type, 1, True)
     scaled = rows * _engine.where(norms > max_norm, max_norm / norms, 1)
     _engine.scatter_into(weight, ids[:, None], scaled, 0, "assign")
 

@@ -2,7 +2,15 @@
 
 from sampan import _engine
 from sampan.nn.functional.planes import channels_first, channels_last
-from sampan.tensor.arguments import Integers, integers, into, op_error, resolve_axis, widened
+from sampan.tensor.arguments import (
+    Integers,
+    integers,
+    into,
+    narrowed,
+    op_error,
+    resolve_axis,
+    widened,
+)
 from sampan.tensor.creation import ones_like, zeros_like
 from sampan.tensor.manipulation import concat
 from sampan.tensor.norms import vector_norm
@@ -158,11 +166,7 @@ def local_response_norm(
         if start != middle:
             sums = sums + padded[:, start : start + channels]
     factors = _engine.multiply_add(sums, alpha / size, k) ** -beta
-    return _in_format(_typed_as(x * factors, x), data_format)
-
-
-def _typed_as(result: Tensor, x: Tensor) -> Tensor:
-    return result.astype(x.dtype) if x.is_floating_point() else result
+    return _in_format(narrowed(x * factors, x), data_format)
 
 
 def normalize(
@@ -176,7 +180,7 @@ def normalize(
     """Divide the vectors along an axis by their p-norm, or by `epsilon` if that is larger."""
     resolve_axis("normalize", x, axis)
     unit = x / vector_norm(widened(x), p, axis, True).clip(min=epsilon)
-    return into("normalize", out, _typed_as(unit, x))
+    return into("normalize", out, narrowed(unit, x))
 
 
 def spectral_norm_step(

@@ -8,6 +8,7 @@ from sampan.framework.checks import checked
 from sampan.framework.dtype import DType
 from sampan.tensor.creation import zeros
 from sampan.tensor.manipulation import concat
+from sampan.tensor.norms import vector_norm
 from sampan.tensor.tensor import Tensor
 
 
@@ -20,12 +21,8 @@ def _with_gradients(parameters: Tensor | Iterable[Tensor]) -> list[tuple[Tensor,
 def _norm(pairs: list[tuple[Tensor, Tensor]], order: float) -> Tensor:
     if order == 2:
         return _engine.gradient_norm([parameter for parameter, _ in pairs])
-    sizes = concat([gradient.flatten().astype(DType.float64) for _, gradient in pairs]).abs()
-    largest = sizes.max()
-    if order == math.inf:
-        return largest
-    # Dividing by the largest element keeps the powers in range.
-    return ((sizes / (largest + (largest == 0))) ** order).sum() ** (1 / order) * largest
+    gradients = [gradient.flatten().astype(DType.float64) for _, gradient in pairs]
+    return vector_norm(concat(gradients), order)
 
 
 def clip_grad_norm_(
