@@ -127,3 +127,9 @@ def test_planned_steps_equal_a_plain_loop(make):
         plain._optimizer.step()
         plain._optimizer.clear_grad()
     assert_identical(state_of(plain), state_of(planned))
+
+
+def test_a_search_for_a_rate_that_rprop_would_ignore_is_refused():
+    model, batches = classifier(Encoder(), optimizer.Rprop)
+    with pytest.raises(TypeError, match="only its first step"):
+        model.lr_find(batches)

@@ -110,8 +110,12 @@ class Rprop(Optimizer):
         super().__init__(learning_rate, parameters, None, grad_clip, **own)
         if not learning_rate_range[0] <= learning_rate <= learning_rate_range[1]:
             raise ValueError(f"learning_rate {learning_rate} is outside {learning_rate_range}")
+        self._first_rate = self.get_lr()
 
     def _rule(self, settings: Mapping[str, Any]) -> Rule:
+        # `lr_find`, `fine_tune` and `set_hyperparameters` change the rate without a setter.
+        if self.get_lr() != self._first_rate:
+            self._refuse_rate()
         return "rprop", 1.0, *settings["etas"], 0.0, *settings["learning_rate_range"]
 
     def _initial_state(self, parameter: Tensor, settings: Mapping[str, Any]) -> list[Tensor]:
