@@ -64,7 +64,12 @@ const Op& define_extreme(std::string_view name) noexcept {
       .gradient_rule =
           [](GradientContext& context) {
             context.give(0, [&] {
-              return where(equal(context.input(0), context.result()), context.gradient(), 0);
+              const Tensor is_extreme = equal(context.input(0), context.result());
+              const Tensor ties = sum_to(is_extreme, context.result().shape());
+              const DType dtype = context.gradient().dtype();
+              const Tensor share = cast(context.gradient(), compute_type(dtype)) /
+                                   cast(maximum(cast(ties, DType::Int64), 1), compute_type(dtype));
+              return where(is_extreme, cast(share, dtype), 0);
             });
           },
       .saves = {saved_input(0) | saved_result(0)},

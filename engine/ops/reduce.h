@@ -12,7 +12,7 @@ struct ReduceOptions {
 // With no axes, nothing is reduced. Integers and bools are summed as int64.
 Tensor sum(const Tensor& x, const Axes& axes, bool keep_axes = false);
 Tensor mean(const Tensor& x, const Axes& axes, bool keep_axes = false);
-/// Every element that ties for the result gets its whole gradient, as in Paddle.
+/// Elements that tie for the result share its gradient evenly.
 Tensor max(const Tensor& x, const Axes& axes, bool keep_axes = false);
 Tensor min(const Tensor& x, const Axes& axes, bool keep_axes = false);
 /// The first index of the extreme. NaN counts as the extreme.

@@ -37,8 +37,8 @@ def test_the_flags_of_unique_have_numpys_order():
     assert [each.tolist() for each in found] == [[3, 7], [1, 0], [1, 0, 1], [1, 2]]
 
 
-def test_ties_share_the_gradient_of_amax_but_not_of_max():
-    assert gradient(sampan.max, [3, 1, 3]) == [1, 0, 1]
+def test_ties_share_the_gradient_of_a_maximum():
+    assert gradient(sampan.max, [3, 1, 3]) == [0.5, 0, 0.5]
     assert gradient(sampan.amax, [3, 1, 3]) == [0.5, 0, 0.5]
     assert gradient(sampan.amin, [-np.inf, 1, -np.inf]) == [0.5, 0, 0.5]
 

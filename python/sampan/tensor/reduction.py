@@ -145,48 +145,29 @@ def logsumexp(
 def max(
     x: Tensor, axis: Integers | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Return the largest values. Every element that ties gets the whole gradient."""
+    """Return the largest values. Elements that tie share the gradient evenly."""
     return _engine.max(x, axes_of(x, axis), keepdim)
 
 
 def min(
     x: Tensor, axis: Integers | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Return the smallest values. Every element that ties gets the whole gradient."""
+    """Return the smallest values. Elements that tie share the gradient evenly."""
     return _engine.min(x, axes_of(x, axis), keepdim)
-
-
-def _shared(
-    find: Callable[[Tensor, list[int], bool], Tensor],
-    x: Tensor,
-    axis: Integers | None,
-    keepdim: bool,
-) -> Tensor:
-    axes = axes_of(x, axis)
-    if x.stop_gradient or not _engine.gradients_enabled():
-        return find(x, axes, keepdim)
-    extreme = find(x, axes, True)
-    fixed = extreme.detach()
-    ties = _engine.maximum(_engine.sum(x == fixed, axes, True), 1)
-    # The difference is zero, and is there for its gradient.
-    result = _engine.where(
-        _engine.isfinite(fixed), fixed - (fixed - extreme) / ties, extreme / ties
-    )
-    return result if keepdim else _engine.squeeze(result, axes)
 
 
 def amax(
     x: Tensor, axis: Integers | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Return the largest values. Elements that tie share the gradient evenly."""
-    return _shared(_engine.max, x, axis, keepdim)
+    """The same as `max`."""
+    return max(x, axis, keepdim)
 
 
 def amin(
     x: Tensor, axis: Integers | None = None, keepdim: bool = False, name: str | None = None
 ) -> Tensor:
-    """Return the smallest values. Elements that tie share the gradient evenly."""
-    return _shared(_engine.min, x, axis, keepdim)
+    """The same as `min`."""
+    return min(x, axis, keepdim)
 
 
 def all(
