@@ -4,6 +4,7 @@
 #include "engine/ops/copy.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/reduce.h"
+#include "engine/ops/softmax.h"
 #include "engine/ops/view.h"
 
 namespace sampan {
@@ -22,12 +23,10 @@ void differentiate_grad(GradientContext& context) {
     return sum(outer * slopes, {-1}, keeps_axis);
   });
   context.give(1, [&] {
-    const Tensor logits = cast(context.input(1), wide);
-    const Tensor powers = exp(logits - max(logits.detach(), {-1}, true));
-    const Tensor softmax = powers / sum(powers, {-1}, true);
+    const Tensor shares = softmax(cast(context.input(1), wide), -1, false);
     const Tensor factors = context.input(0) * context.input(3);
-    return (keeps_axis ? factors : unsqueeze(factors, -1)) * softmax *
-           (outer - sum(outer * softmax, {-1}, true));
+    return (keeps_axis ? factors : unsqueeze(factors, -1)) * shares *
+           (outer - sum(outer * shares, {-1}, true));
   });
 }
 

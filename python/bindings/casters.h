@@ -5,6 +5,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
+
 #include "engine/ops/value.h"
 
 namespace sampan::python {
@@ -19,6 +21,14 @@ py::object wrap(Tensor tensor);
 Value to_value(py::handle object);
 /// Shows the garbage collector the hooks that only this handle keeps alive.
 int visit_hooks(const Tensor& tensor, visitproc visit, void* arg);
+
+/// The enumerator at the place of `name` among `names`.
+template <class Choice, std::size_t Count>
+Choice named(std::string_view name, const std::array<std::string_view, Count>& names) {
+  const auto* found = std::ranges::find(names, name);
+  if (found == names.end()) fail("there is no choice named ", name);
+  return static_cast<Choice>(found - names.begin());
+}
 
 void bind_tensor(py::module_& module);
 void bind_autograd(py::module_& module);

@@ -116,9 +116,7 @@ UpdateRule rule_named(std::string_view name) {
   constexpr std::array<std::string_view, kUpdateRules> kNames{
       "sgd",  "momentum", "nesterov", "adam",     "amsgrad", "adamax",          "nadam", "radam",
       "lamb", "lars",     "adagrad",  "adadelta", "rmsprop", "centred_rmsprop", "asgd",  "rprop"};
-  const auto* found = std::ranges::find(kNames, name);
-  if (found == kNames.end()) fail("there is no update rule named ", name);
-  return static_cast<UpdateRule>(found - kNames.begin());
+  return named<UpdateRule>(name, kNames);
 }
 
 void bind_optimizer(py::module_& module) {

@@ -61,13 +61,6 @@ Tensor basic_index(const Tensor& x, const py::tuple& items) {
   return &view.state() == &x.state() ? squeeze(x, {}) : view;
 }
 
-template <class Choice, std::size_t Count>
-Choice named(std::string_view name, const std::array<std::string_view, Count>& names) {
-  const auto* found = std::ranges::find(names, name);
-  if (found == names.end()) fail("there is no mode named ", name);
-  return static_cast<Choice>(found - names.begin());
-}
-
 Combine combine_named(std::string_view name) {
   return named<Combine, 5>(name, {"assign", "add", "mul", "amax", "amin"});
 }

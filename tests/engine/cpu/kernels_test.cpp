@@ -8,18 +8,27 @@
 
 #include "engine/autograd/backward.h"
 #include "engine/core/random.h"
+#include "engine/ops/alignment.h"
 #include "engine/ops/apply.h"
 #include "engine/ops/batch_norm.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/gather.h"
+#include "engine/ops/labels.h"
+#include "engine/ops/linalg.h"
 #include "engine/ops/loss.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/optimizer.h"
 #include "engine/ops/pooling.h"
 #include "engine/ops/random.h"
+#include "engine/ops/regions.h"
 #include "engine/ops/resampling.h"
+#include "engine/ops/sample.h"
+#include "engine/ops/sample_norm.h"
+#include "engine/ops/scan.h"
+#include "engine/ops/scatter.h"
 #include "engine/ops/softmax.h"
+#include "engine/ops/sort.h"
 #include "engine/ops/transposed_convolution.h"
 #include "engine/ops/view.h"
 #include "engine/runtime/step.h"
@@ -207,6 +216,98 @@ void add_layers(Cases& cases) {
   }
 }
 
+void add_scatters(Cases& cases) {
+  for (const Combine combine :
+       {Combine::Assign, Combine::Add, Combine::Multiply, Combine::Max, Combine::Min}) {
+    cases.push_back(
+        {text("scatter ", static_cast<int>(combine)), {{5, 7, 3}, {5, 9, 3}}, [=](Inputs x) {
+           return scatter(x[0], indices({5, 9, 1}, 7), x[1], 1, combine);
+         }});
+  }
+  cases.push_back({"scatter_update", {{7, 19}, {3, 19}}, [](Inputs x) {
+                     Tensor table = clone(x[0].detach());
+                     scatter_update(table, unsqueeze(iota(3) * 3, 1), x[1]);
+                     return table;
+                   }});
+}
+
+void add_ordering(Cases& cases) {
+  for (const std::int64_t axis : {0, 1}) {
+    cases.push_back({text("sort along ", axis), {{67, 131}}, [=](Inputs x) {
+                       return take_along_axis(x[0], argsort(x[0], axis, 13, true), axis);
+                     }});
+    cases.push_back({text("scans along ", axis), {{11, 37}}, [=](Inputs x) {
+                       return cumsum(x[0], axis) + cumprod(x[0] + 1, axis) +
+                              logcumsumexp(x[0], axis) + running_argmax(x[0], axis) -
+                              running_argmin(x[0], axis) * 2;
+                     }});
+  }
+  cases.push_back({"searchsorted", {{3, 29}, {3, 37}}, [](Inputs x) {
+                     return searchsorted(cumsum(abs(x[0]), 1), x[1] * 16, true);
+                   }});
+  cases.push_back({"samplers",
+                   {{1001}},
+                   [](Inputs x) {
+                     const Tensor share = cast(x[0], DType::Float64);
+                     const Tensor count = poisson(share * 40);
+                     const std::array draws{binomial(count, share), bernoulli(share),
+                                            standard_gamma(share * 3), multinomial_noise(share)};
+                     return concat(draws, 0) + randint({4004}, -3, 9);
+                   },
+                   true});
+}
+
+void add_sequences(Cases& cases) {
+  for (const lattice::Kind kind : {lattice::Kind::Ctc, lattice::Kind::Transducer}) {
+    const Shape scores = kind == lattice::Kind::Ctc ? Shape{9, 3, 5} : Shape{3, 9, 4, 5};
+    cases.push_back({text("alignment of ", scores), {scores}, [=](Inputs x) {
+                       const Tensor labels = check_labels(indices({3, 3}, 5), {1, 4, -1, 0});
+                       return alignment_loss(kind, softmax(x[0], -1, true), labels, iota(3) + 7,
+                                             iota(3) + 1, full({3, 2}, 1, x[0].dtype()), 0);
+                     }});
+  }
+  cases.push_back({"layer_norm", {{3, 7, 67}, {67}, {67}}, [](Inputs x) {
+                     return layer_norm(x[0], {67}, x[1], x[2], 1e-5);
+                   }});
+  cases.push_back({"group_norm", {{3, 21, 9, 11}, {21}, {21}}, [](Inputs x) {
+                     return group_norm(x[0], 3, x[1], x[2], 1e-5);
+                   }});
+}
+
+void add_detection(Cases& cases) {
+  cases.push_back({"regions", {{2, 19, 7, 9}, {5, 3, 7}, {5, 2, 9}}, [](Inputs x) {
+                     const Tensor owners = indices({5, 3, 2}, 2);
+                     return region_sum(x[0], owners, relu(x[1]), relu(x[2])) +
+                            region_argmax(x[0], owners, relu(x[1]), relu(x[2])) / 128;
+                   }});
+  cases.push_back({"suppress", {{67, 4}}, [](Inputs x) {
+                     const Tensor boxes = cast(x[0].detach(), DType::Float64) + iota(4) * 2;
+                     return linalg::suppress(boxes, indices({67}, 3), vector_of({0.6, 0.9, 0}));
+                   }});
+}
+
+/// These kernels know only float64.
+void add_decompositions(Cases& cases) {
+  using namespace linalg;
+  const auto add = [&](const char* name, Tensor (*compute)(const Tensor&)) {
+    cases.push_back({name, {{2, 7, 7}}, [=](Inputs x) {
+                       const Tensor root = cast(x[0], DType::Float64);
+                       const Tensor unit = band(full(root.shape(), 1, root.dtype()), 0, 0);
+                       return compute(matmul(root, swap_axes(root, 1, 2)) / 4 + unit);
+                     }});
+  };
+  add("solve", [](const Tensor& x) { return solve(x, sin(x)); });
+  add("inverse", inverse);
+  add("det", det);
+  add("matrix_exp", matrix_exp);
+  add("pinv", [](const Tensor& x) { return pinv(x, full({2, 1, 1}, 0, x.dtype())); });
+  add("lu", [](const Tensor& x) { return lu(sin(x * 9))[0]; });
+  add("qr", [](const Tensor& x) { return qr(x, Basis::Full)[1]; });
+  add("svd", [](const Tensor& x) { return svd(x, Basis::Thin)[1]; });
+  add("cholesky", cholesky);
+  add("eigh", [](const Tensor& x) { return eigh(x, Basis::Thin)[0]; });
+}
+
 void add_updates(Cases& cases) {
   for (int number = 0; number < kUpdateRules; ++number) {
     const auto rule = static_cast<UpdateRule>(number);
@@ -266,7 +367,8 @@ void expect_close(const std::vector<Numbers>& actual, const std::vector<Numbers>
 struct Kernels : testing::Test {
   Kernels() {
     for (const auto add_cases :
-         {add_elementwise, add_movement, add_reductions, add_products, add_layers, add_updates}) {
+         {add_elementwise, add_movement, add_reductions, add_products, add_layers, add_scatters,
+          add_ordering, add_sequences, add_detection, add_decompositions, add_updates}) {
       add_cases(cases);
     }
   }
