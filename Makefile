@@ -16,6 +16,7 @@ CPP_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 CONFIGURE = $(BIN)/cmake -S . -B $(@D) -G Ninja --log-level=WARNING \
 	-DPython_EXECUTABLE=$(BIN)/python -DSAMPAN_DEVELOPER=ON
 NINJA = $(BIN)/ninja -j $(JOBS) $(NINJA_ARGS)
+PYTEST = $(BIN)/pytest -n $(JOBS) --maxprocesses 4 --dist worksteal
 
 .NOTPARALLEL:
 .PHONY: build setup demo wheel bench bench-gpu gpu-kit clean format lint lint-format lint-python \
@@ -81,7 +82,7 @@ test-engine: build
 	build/dev/engine_tests --gtest_brief=1
 
 test-python: build
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-slow: tidy-all test-sanitize test-sanitize-kernels test-python-slow
 
@@ -97,13 +98,13 @@ test-sanitize-kernels: build build/sanitize/.configured
 	lib=$$($(BIN)/python tools/environments.py toolchain)/lib && \
 	LD_PRELOAD="$$lib/libasan.so $$lib/libstdc++.so" SAMPAN_CUDA_PATH=$(CURDIR)/build/sanitize/stand_in \
 	ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0 \
-		$(BIN)/pytest --capture=sys -m slow tests/cuda/test_op_table.py $(ARGS)
+		$(PYTEST) --capture=sys -m slow tests/cuda/test_op_table.py $(ARGS)
 
 test-python-slow: build
 	torch=$$($(BIN)/python tools/environments.py torch) && \
 	paddle=$$($(BIN)/python tools/environments.py paddle) && \
 	SAMPAN_PEER_PYTHON_TORCH=$$torch/bin/python SAMPAN_PEER_PYTHON_PADDLE=$$paddle/bin/python \
-		$(BIN)/pytest -m slow $(ARGS)
+		$(PYTEST) -m slow $(ARGS)
 
 # The editable install only puts python/ on the path. The engine and the top-level packages are
 # linked into python/sampan, so one C++ build serves Python and GoogleTest, new modules need no

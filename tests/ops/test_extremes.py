@@ -65,7 +65,7 @@ def test_curves_are_accurate_over_all_of_float32(function, reference):
         (lambda x: x.clip(min=0), [-1, 0, np.inf], [0, 1, 1]),
         (lambda x: x.maximum(1), [0, 1, 2], [0, 0.5, 1]),
         (lambda x: x.minimum(x), [1], [1]),
-        (sampan.max, [2, 1, 2], [1, 0, 1]),
+        (sampan.max, [2, 1, 2], [0.5, 0, 0.5]),
         (lambda x: x**0, [0, 2], [0, 0]),
         (lambda x: x**3, [-2, 0], [12, 0]),
         (lambda x: 0**x, [1, 2], [0, 0]),
