@@ -71,6 +71,13 @@ void bind_movement(py::module_& module) {
   module.def("select", sampan::select);
 }
 
+/// Errors name `op` and its input `x`, which may be the lines or volumes behind the planes.
+template <auto kPool>
+auto pool_as(std::string_view op, const Tensor& x, const Tensor& planes,
+             const PoolingOptions& options) {
+  return as_op(op, {"input"}, {&x, 1}, [&] { return kPool(planes, options); });
+}
+
 void bind_layers(py::module_& module) {
   py::class_<Window>(module, "Window").def(py::init<Pair, Pair, Pair, Pair, bool, bool>());
   py::class_<PoolingOptions>(module, "PoolingOptions").def(py::init<Window, Pair, bool, bool>());
@@ -83,8 +90,8 @@ void bind_layers(py::module_& module) {
                           const Window& window, std::int64_t groups) {
     return conv2d(x, weight, bias.value_or(Tensor()), window, groups);
   });
-  module.def("max_pool2d", max_pool2d);
-  module.def("avg_pool2d", avg_pool2d);
+  module.def("max_pool2d", pool_as<max_pool2d>);
+  module.def("avg_pool2d", pool_as<avg_pool2d>);
   module.def("batch_norm", [](const Tensor& x, const std::array<Tensor, 4>& state, bool training,
                               double momentum, double epsilon) {
     return batch_norm(x, {state[0], state[1], state[2], state[3]}, training, momentum, epsilon);

@@ -126,8 +126,9 @@ Value to_value(py::handle object) {
   if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
   if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
   if (!PyLong_Check(object.ptr())) return to_value(operand_converter(object));
-  const std::int64_t number = PyLong_AsLongLong(object.ptr());
-  if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+  int overflow = 0;
+  const std::int64_t number = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (overflow != 0) fail("an integer operand must fit in int64; give a larger one as a float");
   return number;
 }
 

@@ -221,7 +221,7 @@ REFUSALS = [
     Refusal(F.max_pool2d, IMAGE, says="max_pool2d: less than", kernel_size=2, padding=2),
     Refusal(F.avg_pool2d, [5, 5], says="avg_pool2d: 4 axes", kernel_size=2),
     Refusal(F.avg_pool2d, IMAGE, says="avg_pool2d: override", kernel_size=2, divisor_override=0),
-    Refusal(F.adaptive_avg_pool2d, IMAGE, says="avg_pool2d: positive", output_size=0),
+    Refusal(F.adaptive_avg_pool2d, IMAGE, says="adaptive_avg_pool2d: positive", output_size=0),
     Refusal(F.batch_norm, IMAGE, [3], [3], says="batch_norm: 2 channels"),
     Refusal(F.batch_norm, [2], [2], [2], says="batch_norm: channel axis"),
     Refusal(F.batch_norm, (IMAGE, "float64"), [2], [2], says="batch_norm: float", error=TypeError),

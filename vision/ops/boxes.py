@@ -134,8 +134,8 @@ def prior_box(
     if len(variance) != 4 or len(steps) != 2 or len(most) not in (0, len(least)):
         problem = "expected four variances, two steps, and no maximum sizes or one for each minimum"
         raise op_error("prior_box", problem, **operands)
-    if not least or not all(each > 0 for each in least + most + _listed(aspect_ratios)):
-        raise op_error("prior_box", "sizes and ratios must be positive", **operands)
+    if not least or not all(0 < each < math.inf for each in least + most + _listed(aspect_ratios)):
+        raise op_error("prior_box", "sizes and ratios must be positive and finite", **operands)
     ratios = [1.0]
     for ratio in _listed(aspect_ratios):
         if all(abs(ratio - known) >= 1e-6 for known in ratios):

@@ -111,6 +111,8 @@ def yolo_loss(
         raise op_error(
             "yolo_loss", f"anchor_mask must hold different indices below {len(sides)}", x=x
         )
+    if gt_label.is_floating_point():
+        raise op_error("yolo_loss", "the labels must be integers", TypeError, gt_label=gt_label)
     predictions = _predictions("yolo_loss", x, len(anchor_mask), class_num)
     score = sampan.ones_like(gt_label, x.dtype) if gt_score is None else gt_score.detach().to(x)
     if (

@@ -49,6 +49,7 @@ def axes_of(x: Tensor, axis: Integers | None) -> list[int]:
 
 def resolve_axis(op: str, x: Tensor, axis: int) -> int:
     """Return an axis that may count from the end as an index."""
+    axis = operator.index(axis)
     if not -x.ndim <= axis < x.ndim:
         raise op_error(op, f"axis {axis} is out of range for {x.ndim} axes", x=x)
     return axis % x.ndim

@@ -106,7 +106,7 @@ def fill_diagonal_(
     """
     shape = x.shape
     if x.ndim == 2:
-        for top in range(0, shape[0], shape[1] + 1) if wrap else [0]:
+        for top in range(0, shape[0], shape[1] + 1) if wrap and x.size else [0]:
             block = x[top : top + shape[1]] if wrap else x
             _engine.assign(_diagonal_view(block, offset, 0, 1), value)
     elif x.ndim > 2 and len(set(shape)) == 1 and offset == 0:

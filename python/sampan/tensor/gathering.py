@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +76,8 @@ def gather(
     out: Tensor | None = None,
 ) -> Tensor:
     """Pick whole slices along an axis, the first by default. `index` is 0-D, [n] or [n, 1]."""
-    picked = _engine.take(x, one_axis("gather", x, index), 0 if axis is None else int(axis))
+    along = 0 if axis is None else operator.index(axis)
+    picked = _engine.take(x, one_axis("gather", x, index), along)
     return into("gather", out, picked)
 
 

@@ -39,7 +39,7 @@ def range(
 ) -> Tensor:
     """Count from `start` up to and including `end`, in the default float type."""
     first, last, stride = map(number, (0, start, step) if end is None else (start, end, step))
-    if stride != 0:
+    if stride != 0 and math.isfinite((last - first) / stride):
         last = first + (math.floor((last - first) / stride) + 0.5) * stride
     return arange(first, last, stride, as_dtype(dtype), device=device, requires_grad=requires_grad)
 
@@ -68,6 +68,8 @@ def linspace(
 ) -> Tensor:
     """Return `num` evenly spaced numbers, with both ends. An integer type drops fractions."""
     wanted, ends = as_dtype(dtype), [number(start), number(stop)]
+    if wanted not in FLOATS and not all(map(math.isfinite, ends)):
+        raise op_error("linspace", f"{wanted.name} needs finite ends, not {ends}")
     first, last = ends if wanted in FLOATS else map(int, ends)
     return placed(_spaced("linspace", first, last, num).astype(wanted), device, requires_grad)
 
@@ -123,6 +125,8 @@ def combinations(
     """Return a row for each way to pick r elements of a vector, in the order of `itertools`."""
     if x.ndim != 1 or r < 0:
         raise op_error("combinations", f"expected a vector and a count, not {r}", x=x)
+    if r >= 2**31:
+        raise op_error("combinations", f"cannot pick {r} elements", x=x)
     if r == 0:
         return _engine.clone(x[:0])
     ways = itertools.combinations_with_replacement if with_replacement else itertools.combinations

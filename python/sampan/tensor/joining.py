@@ -10,6 +10,7 @@ from sampan import _engine
 from sampan.tensor.arguments import integers, op_error, resolve_axis
 from sampan.tensor.manipulation import (
     concat,
+    even_sizes,
     split,
     with_rank,
 )
@@ -66,10 +67,7 @@ def tensor_split(
         if cuts != sorted(cuts):
             return [_engine.slice(x, axis, *bounds, 1) for bounds in itertools.pairwise(cuts)]
         return _engine.split(x, axis, [stop - start for start, stop in itertools.pairwise(cuts)])
-    if num_or_indices < 1:
-        raise op_error("tensor_split", f"size {size} does not split into {num_or_indices}", x=x)
-    least, longer = divmod(size, num_or_indices)
-    return _engine.split(x, axis, [least + 1] * longer + [least] * (num_or_indices - longer))
+    return _engine.split(x, axis, even_sizes("tensor_split", x, size, num_or_indices))
 
 
 def hsplit(x: Tensor, num_or_indices: int | Sequence[int], name: str | None = None) -> list[Tensor]:

@@ -22,6 +22,8 @@ from sampan.tensor.creation import as_tensor, to_tensor
 if TYPE_CHECKING:
     from sampan.tensor.tensor import Tensor
 
+_MOST_EMPTY_PIECES = 2**16
+
 
 def clone(x: Tensor, name: str | None = None) -> Tensor:
     """Return a copy that gradients flow through."""
@@ -82,18 +84,28 @@ def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor
     return _engine.concat([_engine.unsqueeze(part, axis) for part in x], axis)
 
 
+def even_sizes(op: str, x: Tensor, size: int, count: int) -> list[int]:
+    """Return `count` sizes that add up to `size` and differ by one at most."""
+    count = operator.index(count)
+    if not 0 < count <= max(size, _MOST_EMPTY_PIECES):
+        raise op_error(op, f"size {size} does not split into {count}", x=x)
+    least, longer = divmod(size, count)
+    return [least + 1] * longer + [least] * (count - longer)
+
+
 def split(
     x: Tensor, num_or_sections: int | Sequence[int], axis: int = 0, name: str | None = None
 ) -> list[Tensor]:
     """Cut into a number of equal pieces, or into the listed sizes, of which one may be -1."""
-    axis = operator.index(axis)
-    size = x.shape[resolve_axis("split", x, axis)]
+    axis = resolve_axis("split", x, axis)
+    size = x.shape[axis]
     if isinstance(num_or_sections, Sequence):
         sizes = integers(num_or_sections)
         if sizes.count(-1) == 1:
             sizes[sizes.index(-1)] = size - sum(sizes) - 1
     else:
-        sizes = [size // max(num_or_sections, 1)] * num_or_sections
+        sizes = even_sizes("split", x, size, num_or_sections)
+        sizes = sizes[-1:] * len(sizes)
     if not sizes or sum(sizes) != size or min(sizes) < 0:
         raise op_error("split", f"size {size} does not split into {num_or_sections}", x=x)
     return _engine.split(x, axis, sizes)

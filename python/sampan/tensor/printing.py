@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +63,7 @@ def _word(value: Any) -> str:
 
 def describe(x: Tensor) -> str:
     """Return the tensor's properties and values."""
-    is_large = x.size > _options.threshold
+    is_large = math.prod(size or 1 for size in x.shape) > _options.threshold
     cut = [axis for axis, size in enumerate(x.shape) if is_large and size > 2 * _options.edgeitems]
     values = _edges(x.detach(), cut).numpy()
     words = [_word(value) for value in values.ravel().tolist()]

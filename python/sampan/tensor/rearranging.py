@@ -116,6 +116,9 @@ def repeat_interleave(
         )
     if counts.size == 1:
         result = _repeated(x, axis, counts.item(), each=True)
+    elif counts.sum(dtype=float) >= 2**60:
+        # NumPy's own sum of the counts could wrap around.
+        raise op_error("repeat_interleave", "there are too many slices", MemoryError, x=x)
     else:
         result = _engine.take(x, as_tensor(np.arange(counts.size).repeat(counts)), axis)
     if output_size not in (None, -1, result.shape[axis]):

@@ -14,7 +14,7 @@ from sampan.device.places import Place, beside, place_of
 from sampan.framework.dtype import BY_INDEX, DType, DTypeLike, as_dtype
 from sampan.framework.limits import bits_of
 from sampan.tensor import bitwise, creation, indexing, math, printing, rounding
-from sampan.tensor.arguments import Operand, op_error
+from sampan.tensor.arguments import Operand, op_error, resolve_axis
 from sampan.tensor.methods import Methods
 from sampan.utils import dlpack
 
@@ -117,7 +117,7 @@ class Tensor(_engine.TensorBase, Methods):
 
     def stride(self, dim: int | None = None) -> Any:
         """Return `strides`, or the one for an axis."""
-        return self.strides if dim is None else self.strides[dim]
+        return self.strides if dim is None else self.strides[resolve_axis("stride", self, dim)]
 
     def is_same_shape(self, y: Tensor) -> bool:
         """Return whether the shapes are equal."""
@@ -218,9 +218,11 @@ class Tensor(_engine.TensorBase, Methods):
 
     def item(self, *args: int) -> Any:
         """Return the only element, or the one at an index, as a Python number."""
-        if not args and self.size != 1:
+        if args:
+            return (self.flatten() if len(args) == 1 else self)[args].item()
+        if self.size != 1:
             raise op_error("item", "only a tensor with one element is a number", x=self)
-        return self.numpy().item(*args)
+        return self.numpy().item()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -1,5 +1,7 @@
 """Lengths and beams of sequences."""
 
+import operator
+
 from sampan.framework.dtype import DTypeLike
 from sampan.tensor.arguments import op_error
 from sampan.tensor.creation import count_to
@@ -19,7 +21,7 @@ def sequence_mask(
         maxlen = max(int(x.max()), 0) if x.size else 0
     if maxlen < 0:
         raise op_error("sequence_mask", f"maxlen must be at least 0, not {maxlen}", x=x)
-    return (count_to(int(maxlen), x) < x.unsqueeze(-1)).astype(dtype)
+    return (count_to(operator.index(maxlen), x) < x.unsqueeze(-1)).astype(dtype)
 
 
 def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:

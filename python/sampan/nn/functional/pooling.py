@@ -64,25 +64,31 @@ def _adaptive(op: str, x: Tensor, size: OutputSize) -> list[_engine.PoolingOptio
     return _options(geometry_of(op, len(sizes), 1, 0), sizes, adaptive=True)
 
 
-def _means(x: Tensor, options: list[_engine.PoolingOptions]) -> Tensor:
+def _means(op: str, x: Tensor, options: list[_engine.PoolingOptions]) -> Tensor:
     if x.ndim == 4:
-        return _engine.avg_pool2d(x, options[0])
-    x = from_planes(_engine.avg_pool2d(as_planes(x), options[0]), x.shape)
-    return x if x.ndim == 3 else from_column(_engine.avg_pool2d(as_column(x), options[1]), x.shape)
+        return _engine.avg_pool2d(op, x, x, options[0])
+    means = from_planes(_engine.avg_pool2d(op, x, as_planes(x), options[0]), x.shape)
+    if x.ndim == 3:
+        return means
+    return from_column(_engine.avg_pool2d(op, x, as_column(means), options[1]), means.shape)
 
 
 def _maxima(
-    x: Tensor, options: list[_engine.PoolingOptions], return_mask: bool, data_format: str = "NCHW"
+    op: str,
+    x: Tensor,
+    options: list[_engine.PoolingOptions],
+    return_mask: bool,
+    data_format: str = "NCHW",
 ) -> Any:
     rank = x.ndim - 2
-    values, places = _engine.max_pool2d(x if rank == 2 else as_planes(x), options[0])
+    values, places = _engine.max_pool2d(op, x, x if rank == 2 else as_planes(x), options[0])
     if rank != 2:
         values, places = from_planes(values, x.shape), from_planes(places, x.shape)
     if rank == 3:
-        column, depths = _engine.max_pool2d(as_column(values), options[1])
+        column, depths = _engine.max_pool2d(op, x, as_column(values), options[1])
         if return_mask:
             if math.prod(x.shape[2:]) >= 2**31:
-                raise op_error("max_pool3d", "a volume is too large for a mask in int32", input=x)
+                raise op_error(op, "a volume is too large for a mask in int32", input=x)
             in_plane = _engine.take_along_axis(as_column(places), depths, 2)
             places = from_column(depths * (x.shape[3] * x.shape[4]) + in_plane, values.shape)
         values = from_column(column, values.shape)
@@ -104,7 +110,7 @@ def max_pool(
     """Take maxima over `rank` axes."""
     x = to_channels_first(op, x, rank, data_format)
     window = pooling_window(op, rank, kernel_size, stride, padding, ceil_mode, data_format)
-    return _maxima(x, _options(*window), return_mask, data_format)
+    return _maxima(op, x, _options(*window), return_mask, data_format)
 
 
 def _avg_pool(
@@ -123,7 +129,7 @@ def _avg_pool(
     geometry, kernel = pooling_window(
         op, rank, kernel_size, stride, padding, ceil_mode, data_format
     )
-    means = _means(x, _options(geometry, kernel, False, exclusive))
+    means = _means(op, x, _options(geometry, kernel, False, exclusive))
     if divisor is not None:
         if not divisor > 0:
             raise op_error(op, f"divisor_override must be positive, not {divisor}", input=x)
@@ -134,12 +140,12 @@ def _avg_pool(
 def adaptive_avg_pool(op: str, rank: int, x: Tensor, size: OutputSize, data_format: str) -> Tensor:
     """Average down to a size over `rank` axes."""
     x = to_channels_first(op, x, rank, data_format)
-    return from_channels_first(_means(x, _adaptive(op, x, size)), data_format)
+    return from_channels_first(_means(op, x, _adaptive(op, x, size)), data_format)
 
 
 def _adaptive_max_pool(op: str, x: Tensor, size: OutputSize, mask: bool, data_format: str) -> Any:
     x = to_channels_first(op, x, len(data_format) - 2, data_format)
-    return _maxima(x, _adaptive(op, x, size), mask)
+    return _maxima(op, x, _adaptive(op, x, size), mask)
 
 
 def max_pool1d(

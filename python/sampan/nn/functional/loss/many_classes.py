@@ -89,6 +89,8 @@ def adaptive_log_softmax_with_loss(
     is_single = input.ndim == 1 and label.ndim == 0
     x, label = (input.unsqueeze(0), label.unsqueeze(0)) if is_single else (input, label)
     clusters = list(pairwise(cutoffs))
+    if any(len(weights) != 2 for weights in tail_weights):
+        raise op_error(op, "each cluster needs two matrices", input=input)
     widths = [weights[-1].shape[-1:] for weights in [[head_weight], *tail_weights]]
     if not clusters or widths != [[cutoffs[0] + len(clusters)], *([b - a] for a, b in clusters)]:
         raise op_error(op, f"weights of widths {widths} do not fit cutoffs {cutoffs}", input=input)

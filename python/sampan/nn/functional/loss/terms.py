@@ -93,7 +93,7 @@ def paired(op: str, input: Tensor, other: Tensor, name: str = "label") -> Tensor
     return _engine.cast(aligned(op, input, other, name), input.dtype)
 
 
-def class_labels(label: Tensor, classes: int, ignored: int = _NO_LABEL) -> Tensor:
+def class_labels(label: Tensor, classes: int, ignored: int = 0) -> Tensor:
     """Return labels as int64, with 0 for the ignored one. Any other that is out of range raises."""
     return _engine.check_labels(label, 0, classes - 1, _NO_LABEL, ignored)
 
@@ -109,4 +109,4 @@ def label_column(op: str, input: Tensor, label: Tensor, classes: int | None = No
 
 def is_positive(label: Tensor) -> Tensor:
     """Return where labels are 1. One that is neither that nor -1 raises."""
-    return _engine.check_labels(label.astype(DType.int64), -1, 1, 0, _NO_LABEL) > 0
+    return _engine.check_labels(label.astype(DType.int64), -1, 1, 0, -1) > 0
