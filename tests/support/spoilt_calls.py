@@ -161,7 +161,8 @@ class Call:
             if error and not self._may_raise(error):
                 place = traceback.extract_tb(error.__traceback__)[-1]
                 return f"{error!r:.200} at {Path(place.filename).name}:{place.lineno}"
-        if bool(eager) != bool(planned):
+        # A plan may need less memory, or more.
+        if bool(eager) != bool(planned) and not isinstance(eager or planned, MemoryError):
             return f"{eager or planned!r} only {'eagerly' if eager else 'in a step'}"
         return "gave a result" if self.mistake.must_raise and not eager else None
 
