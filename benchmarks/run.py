@@ -10,13 +10,14 @@ import sys
 
 import choices
 import display
+import ops
 import report
 from floors import floor_of
 from launch import PROGRAMS, RunFailedError, launch
 from rows import ROWS
 from setups import Setup
 
-NAMES = [*ROWS, "convolutions", "display"]
+NAMES = [*ROWS, "convolutions", "display", "ops", *ops.NAMES]
 # A peer that takes this many times as long as the fastest in the first round gets no more rounds.
 FAR_BEHIND = 1.3
 
@@ -45,7 +46,12 @@ def main() -> int:
     print(f"{report.hardware()}; rounds: {arguments.rounds}")
     succeeded = True
     summary = []
+    single_ops = ops.NAMES if "ops" in arguments.rows else arguments.rows
+    if set(single_ops) & set(ops.NAMES):
+        succeeded = ops.print_speeds(single_ops, arguments.rounds)
     for name in arguments.rows:
+        if name == "ops" or name in ops.NAMES:
+            continue
         if name == "display":
             display.print_overheads(arguments.rounds)
             continue
