@@ -11,8 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 SIZES = {
-    "small": dict(r=16, d=32, v=100, n=2, c=8, s=8, h=2, l=8, e=16, q=4),
-    "large": dict(r=2048, d=768, v=10_000, n=8, c=64, s=56, h=12, l=128, e=64, q=8),
+    "small": {"r": 16, "d": 32, "v": 100, "n": 2, "c": 8, "s": 8, "h": 2, "l": 8, "e": 16, "q": 4},
+    "large": {
+        "r": 2048,
+        "d": 768,
+        "v": 10_000,
+        "n": 8,
+        "c": 64,
+        "s": 56,
+        "h": 12,
+        "l": 128,
+        "e": 64,
+        "q": 8,
+    },
 }
 
 
@@ -84,6 +95,9 @@ class Case:
     has_gradient: bool = True
     # Then only the mean and the deviation of the results can agree.
     is_random: bool = False
+    # Both toolkits add to the last gradients where PyTorch would otherwise do no work: it makes
+    # `.grad` a view of the caller's gradient, and Sampan always gives a leaf memory of its own.
+    accumulates: bool = False
 
     @property
     def operands(self) -> list[str]:
@@ -163,9 +177,9 @@ CASES = {
     "index_add": Case("T.index_add(x, rows, 0, y)", "T.index_add(x, 0, rows, y)"),
     "masked_fill": Case("x.masked_fill(mask, 0.0)"),
     "concat": Case("T.concat([x, y], 1)"),
-    "stack": Case("T.stack([x, y])"),
+    "stack": Case("T.stack([x, y])", accumulates=True),
     "split": Case("x.chunk(2, 1)[0]"),
-    "reshape": Case("x.reshape([-1, e])"),
+    "reshape": Case("x.reshape([-1, e])", accumulates=True),
     "transpose": Case("x.transpose([1, 0]).contiguous()", "x.permute([1, 0]).contiguous()"),
     "tile": Case("x.tile([2, 1])"),
     "zeros": Case("T.zeros([r, d])", has_gradient=False),

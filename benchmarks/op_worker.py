@@ -77,10 +77,10 @@ class Worker:
             return seconds_of(expression, names), [result.numpy()]
         names["gradient"] = self.gradient_for(result)
         result.backward(names["gradient"])
-        gradients = {leaf: names[leaf].grad.numpy() for leaf in leaves}
+        gradients = {leaf: names[leaf].grad.numpy().copy() for leaf in leaves}
         if self.is_torch and "weight" in gradients:
             gradients["weight"] = gradients["weight"].T
-        clearing = "".join(f"{leaf}.grad = " for leaf in leaves)
+        clearing = "".join(f"{leaf}.grad = " for leaf in leaves if not case.accumulates)
         statement = f"{clearing}None; ({expression}).backward(gradient)"
         return seconds_of(statement, names), list(gradients.values())
 
@@ -95,7 +95,9 @@ class Worker:
             optimizer, clear = toolkit.optimizer.SGD(0.1, [table]), "clear_grad"
         names = {"F": toolkit.nn.functional, "ids": ids, "table": table, "optimizer": optimizer}
         lookup = "F.embedding(ids, table, sparse=True)"
-        return seconds_of(f"{lookup}.sum().backward(); optimizer.step(); optimizer.{clear}()", names)
+        return seconds_of(
+            f"{lookup}.sum().backward(); optimizer.step(); optimizer.{clear}()", names
+        )
 
 
 def main(toolkit: str) -> None:

@@ -141,9 +141,12 @@ class Driver {
     const Edge edge = edge_of(root);
     if (selection_ != nullptr && !selection_->follows(edge)) return;
     const OnDevice beside(root.device());
-    send(edge, seed.defined()
-                   ? copy(to_device(seed, root.device()), root.dtype(), root.layout().order())
-                   : full(root.shape(), 1, root.dtype()));
+    if (!seed.defined()) return send(edge, full(root.shape(), 1, root.dtype()));
+    // Whoever writes to a gradient first copies one that is shared, as this is with the caller.
+    const Tensor moved = to_device(options_.create_graph ? seed : seed.detach(), root.device());
+    const bool fits = moved.dtype() == root.dtype() && !options_.create_graph &&
+                      moved.layout().same_strides(root.layout().compact(root.dtype()));
+    send(edge, fits ? moved : copy(moved, root.dtype(), root.layout().order()));
   }
 
   void send(const Edge& edge, const Tensor& gradient) {

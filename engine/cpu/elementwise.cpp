@@ -2,9 +2,11 @@
 
 #include <vector>
 
+#include "engine/cpu/copy.h"
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/threads.h"
 #include "engine/cpu/vector/loops.h"
+#include "engine/cpu/vector/moves.h"
 #include "engine/cpu/walk.h"
 #include "engine/plan/passes.h"
 
@@ -110,6 +112,7 @@ class Elementwise : public Kernel {
     std::size_t operand;
     Place place;
     Walk<1> walk;
+    Moves moves = moves_of(place.dtype);
   };
 
   Place new_register(DType dtype) {
@@ -155,17 +158,16 @@ class Elementwise : public Kernel {
   template <bool IsLoad>
   static void transfer(const Transfer& what, const Arguments& arguments, std::byte* registers,
                        std::int64_t begin, std::int64_t end) {
-    with_opaque(what.place.dtype, [&]<class T>(T) {
-      T* memory = reinterpret_cast<T*>(arguments.operands[what.operand]);
-      T* tile = reinterpret_cast<T*>(registers + what.place.offset);
-      const std::int64_t step = what.walk.step(0);
-      what.walk.for_each_run(begin, end, [&](auto offsets, std::int64_t done, std::int64_t length) {
-        if constexpr (IsLoad) {
-          copy_run(memory + offsets[0], step, tile + done, 1, length);
-        } else {
-          copy_run(tile + done, 1, memory + offsets[0], step, length);
-        }
-      });
+    const std::int64_t size = size_of(what.place.dtype);
+    const std::int64_t step = what.walk.step(0);
+    what.walk.for_each_run(begin, end, [&](auto offsets, std::int64_t done, std::int64_t length) {
+      std::byte* memory = arguments.operands[what.operand] + offsets[0] * size;
+      std::byte* tile = registers + what.place.offset + done * size;
+      if constexpr (IsLoad) {
+        what.moves.run(memory, step, tile, 1, length);
+      } else {
+        what.moves.run(tile, 1, memory, step, length);
+      }
     });
   }
 
@@ -198,7 +200,14 @@ const Registration concat({"concat"},
 }  // namespace
 
 std::unique_ptr<Kernel> make_elementwise(const Node& node) {
-  return make<Elementwise>(as_fused_elementwise(node));
+  const Node fused = as_fused_elementwise(node);
+  const std::vector<Node>& body = fused.body->nodes;
+  const Layout& result = fused.outputs[0].layout;
+  if (body.size() == 1 && body[0].op->expression.empty() &&
+      fused.inputs[0].layout.dtype == result.dtype) {
+    return make_plain_copy(fused.inputs[0].layout, result);
+  }
+  return make<Elementwise>(fused);
 }
 
 }  // namespace sampan::cpu

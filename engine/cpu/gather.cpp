@@ -1,9 +1,11 @@
+#include <atomic>
 #include <cmath>
 #include <functional>
 #include <numeric>
 
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/threads.h"
+#include "engine/cpu/vector/moves.h"
 #include "engine/cpu/walk.h"
 #include "engine/ops/scatter.h"
 
@@ -35,9 +37,13 @@ class Lookup {
         visit(at[0], at[1], indices[at[2]], length);
         return;
       }
+      constexpr std::integral_constant<std::int64_t, 1> kOne;
+      if (steps[0] == 1 && steps[1] == 0 && steps[2] == 1) {
+        for (std::int64_t i = 0; i < length; ++i) visit(at[0] + i, at[1], indices[at[2] + i], kOne);
+        return;
+      }
       for (std::int64_t i = 0; i < length; ++i) {
-        visit(at[0] + i * steps[0], at[1] + i * steps[1], indices[at[2] + i * steps[2]],
-              std::integral_constant<std::int64_t, 1>());
+        visit(at[0] + i * steps[0], at[1] + i * steps[1], indices[at[2] + i * steps[2]], kOne);
       }
     });
   }
@@ -70,6 +76,7 @@ class Take : public Kernel {
  public:
   explicit Take(const Node& node)
       : dtype_(node.outputs[0].layout.dtype),
+        moves_(moves_of(dtype_)),
         lookup_(node.outputs[0].layout, node.inputs[0].layout, node.inputs[1].layout,
                 resolve_axis(node.attributes[0], node.inputs[0].layout.rank())),
         lowest_(node.attributes[1] != 0 ? -lookup_.size : 0) {}
@@ -78,8 +85,8 @@ class Take : public Kernel {
     with_opaque(dtype_, [&]<class T>(T) {
       const auto visit = [&arguments, table = arguments.input<T>(0),
                           result = arguments.output<T>(0), lowest = lowest_, size = lookup_.size,
-                          stride = lookup_.stride, step = lookup_.table_step()](
-                             auto at, auto line, auto index, auto length) {
+                          stride = lookup_.stride, step = lookup_.table_step(),
+                          move = moves_.run](auto at, auto line, auto index, auto length) {
         if (index < lowest || index >= size) [[unlikely]] {
           report_fault(arguments, index);
           std::fill_n(result + at, std::int64_t{length}, T{});
@@ -89,7 +96,7 @@ class Take : public Kernel {
         if (length == 1) {
           result[at] = *from;
         } else {
-          copy_run(from, step, result + at, 1, length);
+          move(from, step, result + at, 1, length);
         }
       };
       parallel_for(lookup_.count, 1, [&](std::int64_t begin, std::int64_t end, int) {
@@ -100,6 +107,7 @@ class Take : public Kernel {
 
  private:
   DType dtype_;
+  Moves moves_;
   Lookup lookup_;
   std::int64_t lowest_;
 };
@@ -109,6 +117,7 @@ class Scatter : public Kernel {
  public:
   explicit Scatter(const Node& node)
       : table_(node.outputs[0].layout),
+        moves_(moves_of(table_.dtype)),
         starts_from_zeros_(node.inputs.size() == 2),
         skips_on_fault_(node.op->is(kSkipsOnFault)),
         combine_(starts_from_zeros_ ? Combine::Add : static_cast<Combine>(node.attributes[1])),
@@ -121,8 +130,10 @@ class Scatter : public Kernel {
   void run(const Arguments& arguments) const override {
     if (skips_on_fault_ && arguments.fault->raised != 0) return;
     if (starts_from_zeros_) {
-      parallel_for(table_.bytes(), 1, [&](std::int64_t begin, std::int64_t end, int) {
-        std::fill_n(arguments.output<std::byte>(0) + begin, end - begin, std::byte{});
+      parallel_for(table_.count(), 1, [&](std::int64_t begin, std::int64_t end, int) {
+        const std::int64_t zero = 0;
+        std::byte* first = arguments.output<std::byte>(0) + begin * size_of(table_.dtype);
+        moves_.run(&zero, 0, first, 1, end - begin);
       });
     }
     if (!check(arguments)) return;
@@ -140,10 +151,10 @@ class Scatter : public Kernel {
 
  private:
   [[nodiscard]] bool check(const Arguments& arguments) const {
-    const std::int64_t size = lookup_.size;
-    const std::int64_t step = indices_.step(0);
-    bool is_sound = true;
-    indices_.for_each_run(0, index_count_, [&](auto at, std::int64_t, std::int64_t length) {
+    std::atomic<bool> is_sound = true;
+    const auto visit = [&](auto at, std::int64_t, std::int64_t length) {
+      const std::int64_t size = lookup_.size;
+      const std::int64_t step = indices_.step(0);
       const std::int64_t* indices = arguments.input<std::int64_t>(1) + at[0];
       for (std::int64_t i = 0; i < length; ++i) {
         if (indices[i * step] >= -size && indices[i * step] < size) [[likely]]
@@ -151,6 +162,9 @@ class Scatter : public Kernel {
         report_fault(arguments, indices[i * step]);
         is_sound = false;
       }
+    };
+    parallel_for(index_count_, 1, [&](std::int64_t begin, std::int64_t end, int) {
+      indices_.for_each_run(begin, end, visit);
     });
     return is_sound;
   }
@@ -209,6 +223,7 @@ class Scatter : public Kernel {
   }
 
   Layout table_;
+  Moves moves_;
   bool starts_from_zeros_;
   bool skips_on_fault_;
   Combine combine_;

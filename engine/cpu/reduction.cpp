@@ -3,6 +3,7 @@
 #include "engine/cpu/reduction.h"
 
 #include <cmath>
+#include <functional>
 
 #include "engine/cpu/kernel.h"
 #include "engine/cpu/threads.h"
@@ -22,21 +23,25 @@ class Position : public Kernel {
     parallel_for(fold_.outer * inner, fold_.length, [&](std::int64_t begin, std::int64_t end, int) {
       for (std::int64_t i = begin; i < end; ++i) {
         const T* values = arguments.input<T>(0) + i / inner * fold_.length * inner + i % inner;
-        arguments.output<std::int64_t>(0)[i] = find(values);
+        arguments.output<std::int64_t>(0)[i] =
+            of_largest_ ? find(values, std::less_equal()) : find(values, std::greater_equal());
       }
     });
   }
 
  private:
-  std::int64_t find(const T* values) const {
+  /// A new best is rare, so a branch is faster than a choice, which would wait for the one before.
+  template <class Order>
+  std::int64_t find(const T* values, Order is_no_better) const {
     std::int64_t position = 0;
     T best = values[0];
     for (std::int64_t i = 0; i < fold_.length; ++i) {
       const T value = values[i * fold_.inner];
+      if (is_no_better(value, best)) [[likely]]
+        continue;
       if (std::isnan(value)) return i;
-      const bool is_better = of_largest_ ? value > best : value < best;
-      position = is_better ? i : position;
-      best = is_better ? value : best;
+      position = i;
+      best = value;
     }
     return position;
   }

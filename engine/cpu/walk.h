@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "engine/core/layout.h"
 
@@ -14,6 +15,10 @@ template <std::size_t Count>
 class Walk {
  public:
   using Offsets = std::array<std::int64_t, Count>;
+  struct Axis {
+    std::int64_t size;
+    Offsets strides;
+  };
 
   Walk(const Shape& shape, const std::array<Strides, Count>& strides) {
     for (std::size_t axis = shape.size(); axis-- > 0;) {
@@ -36,6 +41,8 @@ class Walk {
   /// An operand's stride within a run.
   [[nodiscard]] std::int64_t step(std::size_t operand) const { return axes_[0].strides[operand]; }
   [[nodiscard]] bool is_one_run() const { return axes_.size() == 1; }
+  /// After joining those that continue each other, and innermost first.
+  [[nodiscard]] std::span<const Axis> axes() const { return axes_; }
 
   /// Calls `visit(offsets, done, length)` for the runs that make up elements [begin, end).
   template <class Visit>
@@ -64,16 +71,11 @@ class Walk {
   }
 
  private:
-  struct Axis {
-    std::int64_t size;
-    Offsets strides;
-  };
-
   void advance(Offsets& offsets, std::size_t axis, std::int64_t steps) const {
     for (std::size_t i = 0; i < Count; ++i) offsets[i] += steps * axes_[axis].strides[i];
   }
 
-  InlineVector<Axis, kMaxRank> axes_;  // Innermost first.
+  InlineVector<Axis, kMaxRank> axes_;
 };
 
 /// Elements of any type, for code that only moves them.
@@ -94,18 +96,6 @@ void with_opaque(DType dtype, const Body& body) {
       return body(Opaque<4>{});
     default:
       return body(Opaque<8>{});
-  }
-}
-
-template <class T>
-void copy_run(const T* from, std::int64_t from_step, T* to, std::int64_t to_step,
-              std::int64_t length) {
-  if (from_step == 1 && to_step == 1) {
-    std::copy_n(from, length, to);
-  } else if (from_step == 0 && to_step == 1) {
-    std::fill_n(to, length, T{*from});
-  } else {
-    for (std::int64_t i = 0; i < length; ++i) to[i * to_step] = from[i * from_step];
   }
 }
 

@@ -16,6 +16,9 @@ BINARY(add, Number, a + b, g, g)
 BINARY(subtract, Number, a - b, g, -g)
 BINARY(multiply, Number, a * b, g * b, g * a)
 BINARY(divide, Real, a / b, g / b, -g * (a / b) / b)
+// A sum over its total weight, of which there may be none.
+BINARY(per_weight, Real, a / select(b == 0, 1, b), per_weight(g, b),
+       where(equal(b, 0), 0, -g * per_weight(y, b)))
 BINARY(pow, Number, power(a, b), pow_grad(g, a, b), where(equal(a, 0), 0, g * y * log(a)))
 // A `_grad` row is a common op's gradient in one pass. Its first operand is the result's gradient.
 TERNARY(pow_grad, Real, select(c == 0, 0, a * c * power(b, c - 1)),
@@ -85,6 +88,9 @@ UNARY(i0, Real, bessel(a, 0), g * i1(a))
 UNARY(i1, Real, bessel(a, 1), g * (i0(a) - half_at_zero(y, a)))
 UNARY(i0e, Real, scaled_bessel(a, 0), g * (i1e(a) - y * sign(a)))
 UNARY(i1e, Real, scaled_bessel(a, 1), g * (i0e(a) - y * sign(a) - half_at_zero(y, a)))
+// Two even draws from [0, 1) give a normal one.
+BINARY(box_muller, Real, root(logarithm(1 + -a) * -2) * cosine(b * Number(6.283185307179586)),
+       none, none)
 
 BINARY(bitwise_and, Whole, bits_and(a, b), none, none)
 BINARY(bitwise_or, Whole, bits_or(a, b), none, none)
@@ -119,7 +125,7 @@ BINARY(softplus, Real,
 TERNARY(softplus_grad, Real, select(b > c, a, a / (1 + exponential(-b))),
         softplus_grad(g, b, c), where(greater_than(b, c), 0, g * y * sigmoid(-b)), none)
 UNARY(silu, Real, a / (1 + exponential(-a)), silu_grad(g, a))
-BINARY(silu_grad, Real, a * (1 + b - b / (1 + exponential(-b))) / (1 + exponential(-b)),
+BINARY(silu_grad, Real, a * (1 + (b - b / (1 + exponential(-b)))) / (1 + exponential(-b)),
        silu_grad(g, b), sigmoid_grad(g * a, sigmoid(b)) * (2 - b * tanh(b / 2)))
 UNARY(gelu, Real, a * error_complement(a * Number(-0.7071067811865476)) * Number(0.5),
       gelu_grad(g, a))

@@ -112,6 +112,12 @@ std::pair<Tensor, Tensor> cross_entropy(const Tensor& logits, const Tensor& labe
   return {results[0], results[1]};
 }
 
+std::pair<Tensor, Tensor> weighted_mean(const Tensor& terms, const Tensor& weights) {
+  const DType wide = weights.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
+  const Tensor weight = sum(cast(weights, wide), all_axes(weights.rank()));
+  return {per_weight(sum(cast(terms, weight.dtype()), all_axes(terms.rank())), weight), weight};
+}
+
 void require_finite(const Tensor& loss) { apply(require_finite_op, {loss}, {0}); }
 
 void require_nonzero(const Tensor& divisor) { apply(require_finite_op, {1 / divisor}, {3}); }

@@ -17,6 +17,10 @@ namespace sampan {
 std::pair<Tensor, Tensor> cross_entropy(const Tensor& logits, const Tensor& labels,
                                         const Tensor& class_weight, std::int64_t ignore_index);
 
+/// The sum of the terms over that of the weights, or over one if that is zero; and that of the
+/// weights. Both are at least float32.
+std::pair<Tensor, Tensor> weighted_mean(const Tensor& terms, const Tensor& weights);
+
 /// Raises FloatingPointError for an infinity or NaN. Inside a step, no optimizer writes after it.
 void require_finite(const Tensor& loss);
 void require_finite_gradients(Tensors gradients);

@@ -1,7 +1,5 @@
 #include "engine/ops/random.h"
 
-#include <numbers>
-
 #include "engine/core/random.h"
 #include "engine/ops/apply.h"
 #include "engine/ops/copy.h"
@@ -40,12 +38,10 @@ Tensor uniform(const Shape& shape, DType dtype) {
 }
 
 Tensor standard_normal(const Shape& shape, DType dtype) {
-  // The Box-Muller transform.
   const DType wide = is_floating(dtype) ? compute_type(dtype) : dtype;
   const Tensor first = uniform(shape, wide);
   const Tensor second = uniform(shape, wide);
-  const Tensor radius = sqrt(log(1 - first) * -2);
-  return cast(radius * cos(second * (2 * std::numbers::pi)), dtype);
+  return cast(box_muller(first, second), dtype);
 }
 
 Tensor dropout(const Tensor& x, const Shape& mask_shape, double probability, double scale) {

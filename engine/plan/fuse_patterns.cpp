@@ -16,7 +16,7 @@ class Patterns {
 
   bool absorb(Node& earlier, const Node& later) const {
     if (is(earlier, "conv2d")) return into(&Patterns::convolution, earlier, later);
-    if (is(earlier, "conv2d_grad_input")) return into(&Patterns::with_addend, earlier, later);
+    if (is(earlier, "conv2d_grad_input")) return into(&Patterns::input_gradient, earlier, later);
     if (is(earlier, "matmul")) return into(&Patterns::matmul, earlier, later);
     if (is(earlier, "batch_norm")) return into(&Patterns::batch_norm, earlier, later);
     if (is(earlier, "relu_grad")) return into_gradient(earlier, later, Activation::Relu);
@@ -100,6 +100,15 @@ class Patterns {
     if (options.has_addend != 0 || !takes_stages(node.outputs[0])) return false;
     options.has_addend = 1;
     return take_image(node, later);
+  }
+
+  /// As a transposed convolution, it has a bias.
+  bool input_gradient(Node& node, ConvolutionOptions& options, const Node& later) const {
+    if (!takes_stages(node.outputs[0]) || !take_bias(node, later, 1)) {
+      return with_addend(node, options, later);
+    }
+    options.has_bias = 1;
+    return true;
   }
 
   /// The stages come in a fixed order, so none can be added once a later one is there.

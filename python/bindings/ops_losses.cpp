@@ -2,11 +2,13 @@
 
 #include "engine/ops/alignment.h"
 #include "engine/ops/labels.h"
+#include "engine/ops/loss.h"
 #include "python/bindings/casters.h"
 
 namespace sampan::python {
 
 void bind_losses(py::module_& module) {
+  module.def("weighted_mean", weighted_mean);
   module.def("check_labels", [](const Tensor& labels, std::int64_t lowest, std::int64_t highest,
                                 std::int64_t excluded, std::int64_t ignored) {
     return check_labels(labels, {lowest, highest, excluded, ignored});

@@ -23,6 +23,7 @@ struct TensorObject {
 PyTypeObject* base_class = nullptr;
 PyTypeObject* tensor_class = nullptr;
 py::handle operand_converter;
+py::handle dtype_objects;
 
 PyObject* allocate(PyTypeObject* type, Tensor tensor) {
   PyObject* object = type->tp_alloc(type, 0);
@@ -51,6 +52,28 @@ void destroy(PyObject* object) {
 int traverse(PyObject* object, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(object));
   return visit_hooks(reinterpret_cast<TensorObject*>(object)->tensor, visit, arg);
+}
+
+/// A Python property would cost half as much as a small op.
+template <auto Read>
+PyObject* get_attribute(PyObject* object, void* /*closure*/) {
+  return Read(reinterpret_cast<TensorObject*>(object)->tensor);
+}
+
+PyObject* shape_of(const Tensor& x) {
+  PyObject* sizes = PyList_New(std::ssize(x.shape()));
+  for (Py_ssize_t axis = 0; sizes != nullptr && axis < std::ssize(x.shape()); ++axis) {
+    PyObject* size = PyLong_FromLongLong(x.shape()[axis]);
+    PyList_SET_ITEM(sizes, axis, size);
+    if (size == nullptr) Py_CLEAR(sizes);
+  }
+  return sizes;
+}
+
+PyObject* rank_of(const Tensor& x) { return PyLong_FromSize_t(x.rank()); }
+PyObject* count_of(const Tensor& x) { return PyLong_FromLongLong(x.count()); }
+PyObject* dtype_of(const Tensor& x) {
+  return PySequence_GetItem(dtype_objects.ptr(), static_cast<Py_ssize_t>(x.dtype()));
 }
 
 /// NumPy's type number for each DType. It has no bfloat16.
@@ -133,7 +156,14 @@ Value to_value(py::handle object) {
 }
 
 void bind_tensor(py::module_& module) {
-  static std::array<PyType_Slot, 4> slots{{{Py_tp_new, reinterpret_cast<void*>(construct)},
+  static std::array<PyGetSetDef, 5> attributes{
+      {{"shape", get_attribute<shape_of>, nullptr, "The size of each axis.", nullptr},
+       {"ndim", get_attribute<rank_of>, nullptr, "The number of axes.", nullptr},
+       {"size", get_attribute<count_of>, nullptr, "The number of elements.", nullptr},
+       {"dtype", get_attribute<dtype_of>, nullptr, "The type of the elements.", nullptr},
+       {}}};
+  static std::array<PyType_Slot, 5> slots{{{Py_tp_getset, attributes.data()},
+                                           {Py_tp_new, reinterpret_cast<void*>(construct)},
                                            {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
                                            {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
                                            {0, nullptr}}};
@@ -142,7 +172,8 @@ void bind_tensor(py::module_& module) {
   tensor_class = base_class = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));
   if (base_class == nullptr) throw py::error_already_set();
   module.attr("TensorBase") = py::handle(reinterpret_cast<PyObject*>(base_class));
-  module.def("register_tensor_class", [](py::type type, py::function converter) {
+  module.def("register_tensor_class", [](py::type type, py::function converter, py::tuple dtypes) {
+    dtype_objects = dtypes.release();
     tensor_class = reinterpret_cast<PyTypeObject*>(type.release().ptr());
     operand_converter = converter.release();
   });

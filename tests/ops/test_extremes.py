@@ -40,6 +40,17 @@ def test_curves_are_accurate_over_all_of_float32(function, reference):
     np.testing.assert_allclose(actual, expected, 5e-7, np.finfo("float32").tiny)
 
 
+@pytest.mark.parametrize("exponent", [0.5, 1.5, -0.75, 2, -3, 40.25, 1e30, np.inf, np.nan])
+def test_powers_are_accurate_over_all_of_float32_whatever_their_neighbours(exponent):
+    x = np.arange(0, 2**32, 40_009, "int64").astype("uint32").view("float32")
+    with np.errstate(all="ignore"):
+        expected = (x.astype("float64") ** np.full(x.shape, exponent, "float32")).astype("float32")
+    actual = (sampan.to_tensor(x) ** exponent).numpy()
+    np.testing.assert_allclose(actual, expected, 1.2e-7, 2e-45)
+    order = np.random.default_rng(0).permutation(x.size)
+    np.testing.assert_array_equal(sampan.to_tensor(x[order]) ** exponent, actual[order])
+
+
 @pytest.mark.parametrize(
     ("function", "x", "slopes"),
     [

@@ -72,6 +72,25 @@ def test_the_gradients_of_a_fork_are_added_by_the_convolution():
     assert profile.calls["conv2d_grad_input+add"] == profile.calls["batch_norm+add+relu"] == 1
 
 
+@pytest.mark.parametrize(
+    ("channels", "size", "stride", "groups"),
+    [(2, 3, 2, 1), (8, 3, 2, 8), (8, 1, 2, 8), (32, 3, 1, 1), (64, 2, 2, 1), (64, 1, 2, 1)],
+)
+def test_a_transposed_convolution_adds_its_bias(channels, size, stride, groups):
+    bias = nn.initializer.Normal()
+    layer = nn.Conv2DTranspose(
+        2 * channels if groups == 1 else channels,
+        channels,
+        size,
+        stride,
+        groups=groups,
+        bias_attr=bias,
+    )
+    x = images(16, 12, 12, layer.weight.shape[0])
+    with sampan.no_grad():
+        assert plan_of(lambda: [layer(x)]) == {"conv2d_grad_input": 1}
+
+
 def test_a_fixed_batch_norm_goes_into_the_convolution_with_its_residual_and_activation():
     network = nn.Sequential(*normalized(), nn.ReLU6(), Residual(*normalized()), nn.MaxPool2D(2))
     network.eval()

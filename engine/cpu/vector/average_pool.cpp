@@ -57,23 +57,33 @@ class AveragePool : public Kernel {
   void run(const Arguments& arguments) const override {
     const Dim channels = windows_.channels;
     windows_.for_each_in_parallel([&](Dim image, Dim result, Span row, Span column) SAMPAN_INLINE {
-      for_each_pack<T>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
-        Pack<T> sum;
-        for (Dim y = row.begin; y < row.end; ++y) {
-          const T* line = arguments.input<T>(0) + image + y * windows_.width * channels + at;
-          Pack<T> line_sum;
-          for (Dim x = column.begin; x < column.end; ++x) {
-            line_sum = line_sum + Pack<T>::load(line + x * channels, count);
+      T* sums = arguments.output<T>(0) + result;
+      // A band of rows stays in the cache until all of its channels have been read.
+      const Dim band = (column.end - column.begin) * channels > kLongLine ? 1 : 8;
+      Dim first = row.begin;
+      do {
+        const Dim last = std::min(first + band, row.end);
+        for_each_pack<T>(channels, [&](Dim at, Dim count) SAMPAN_INLINE {
+          Pack<T> sum = first == row.begin ? Pack<T>() : Pack<T>::load(sums + at, count);
+          for (Dim y = first; y < last; ++y) {
+            const T* line = arguments.input<T>(0) + image + y * windows_.width * channels + at;
+            Pack<T> line_sum;
+            for (Dim x = column.begin; x < column.end; ++x) {
+              line_sum = line_sum + Pack<T>::load(line + x * channels, count);
+            }
+            sum = sum + line_sum;
           }
-          sum = sum + line_sum;
-        }
-        (sum / static_cast<T>(row.weight * column.weight))
-            .store(arguments.output<T>(0) + result + at, count);
-      });
+          (last == row.end ? sum / static_cast<T>(row.weight * column.weight) : sum)
+              .store(sums + at, count);
+        });
+        first = last;
+      } while (first < row.end);
     });
   }
 
  private:
+  static constexpr Dim kLongLine = 1024;
+
   WindowWalk windows_;
 };
 

@@ -26,7 +26,8 @@ HWY_INLINE To convert(From value) {
   } else if constexpr (std::is_same_v<To, Flag>) {
     return {static_cast<std::uint8_t>(value != 0)};
   } else if constexpr (hwy::IsSpecialFloat<To>()) {
-    return hwy::ConvertScalarTo<To>(static_cast<double>(value));
+    using Exact = std::conditional_t<std::is_same_v<From, float>, float, double>;
+    return hwy::ConvertScalarTo<To>(static_cast<Exact>(value));
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     using Limits = std::numeric_limits<To>;
     if (value >= static_cast<From>(Limits::max())) return Limits::max();
@@ -37,6 +38,28 @@ HWY_INLINE To convert(From value) {
   }
 }
 
+/// Converts what the compiler does not vectorise, and returns how many elements that was.
+template <class From, class To>
+HWY_INLINE std::int64_t convert_packs(const From* from, To* to, std::int64_t count) {
+  // Highway's emulation of float16 loses infinity and NaN.
+  constexpr bool kHasFloat16 = HWY_ARCH_X86 != 0 && HWY_TARGET <= HWY_AVX2;
+  constexpr bool kNarrows = std::is_same_v<From, float> && std::is_same_v<To, hwy::float16_t>;
+  constexpr bool kWidens = std::is_same_v<From, hwy::float16_t> && std::is_same_v<To, float>;
+  std::int64_t at = 0;
+  if constexpr (kHasFloat16 && (kNarrows || kWidens)) {
+    const hn::Rebind<From, Pack<float>::Tag> source;
+    const hn::Rebind<To, Pack<float>::Tag> target;
+    for (; at + Pack<float>::kLanes <= count; at += Pack<float>::kLanes) {
+      if constexpr (kNarrows) {
+        hn::StoreU(hn::DemoteTo(target, hn::LoadU(source, from + at)), target, to + at);
+      } else {
+        hn::StoreU(hn::PromoteTo(target, hn::LoadU(source, from + at)), target, to + at);
+      }
+    }
+  }
+  return at;
+}
+
 template <class From, class To>
 void run_conversion(std::byte* result, const std::byte* a, const std::byte* /*b*/,
                     const std::byte* /*c*/, std::int64_t count) {
@@ -45,7 +68,9 @@ void run_conversion(std::byte* result, const std::byte* a, const std::byte* /*b*
   } else {
     const auto* from = reinterpret_cast<const From*>(a);
     auto* to = reinterpret_cast<To*>(result);
-    for (std::int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);
+    for (std::int64_t i = convert_packs(from, to, count); i < count; ++i) {
+      to[i] = convert<To>(from[i]);
+    }
   }
 }
 

@@ -91,8 +91,9 @@ HWY_EXPORT(with_fusions);
 
 std::unique_ptr<Kernel> add_fusions(const Node& node, KernelFactory factory) {
   const Convolution shape(node);
-  const bool is_plain = node.inputs.size() == (shape.has_bias ? 3U : 2U) &&
-                        node.outputs.size() == 1 && shape.options.activation != Activation::Relu6;
+  const bool takes_bias = shape.has_bias && shape.pass == Convolution::Pass::Forward;
+  const bool is_plain = node.inputs.size() == (takes_bias ? 3U : 2U) && node.outputs.size() == 1 &&
+                        shape.options.activation != Activation::Relu6;
   return is_plain ? factory(node) : HWY_DYNAMIC_DISPATCH(with_fusions)(node, factory);
 }
 

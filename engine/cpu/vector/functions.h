@@ -14,6 +14,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "engine/cpu/vector/pack.h"
 #include "engine/ops/scalar_functions.h"
@@ -88,9 +89,42 @@ HWY_INLINE Pack<T> round_nearest(Pack<T> a) {
 
 HWY_INLINE Pack<std::int64_t> round_nearest(Pack<std::int64_t> a) { return a; }
 
+HWY_INLINE Pack<float> fused(Pack<float> a, Pack<float> b, Pack<float> c) {
+  return hn::MulAdd(a.lanes, b.lanes, c.lanes);
+}
+
+/// Evaluates a polynomial, from its constant up, in pairs of terms that do not wait for each other.
+template <std::size_t Count>
+HWY_INLINE Pack<float> polynomial(Pack<float> x, const std::array<Pack<float>, Count>& terms) {
+  if constexpr (Count == 1) {
+    return terms[0];
+  } else {
+    std::array<Pack<float>, (Count + 1) / 2> pairs{};
+    pairs.back() = terms.back();
+    HWY_UNROLL(8)
+    for (std::size_t i = 0; i < Count / 2; ++i) pairs[i] = fused(terms[2 * i + 1], x, terms[2 * i]);
+    return polynomial(x * x, pairs);
+  }
+}
+
+/// 2^n * exp(r), with a minimax fit for |r| <= log(2) / 2. It is within about one step of float32.
 HWY_INLINE Pack<float> exponential(Pack<float> a) {
-  const Pack<float> bounded = smaller(larger(a, Pack(-110.0F)), Pack(100.0F));
-  return select(is_nan(a), a, hn::Exp(Pack<float>::Tag(), bounded.lanes));
+  const Pack<float>::Tag tag;
+  const Pack<std::int32_t>::Tag whole;
+  const Pack<float> x = hn::Min(hn::Max(a.lanes, Pack(-110.0F).lanes), Pack(100.0F).lanes);
+  // The sum has no bits for a fraction, and n + 254 in its last ones.
+  constexpr float kRounder = 0x1.8p23F + 254;
+  const Pack<float> sum = fused(x, std::numbers::log2e_v<float>, kRounder);
+  const Pack<float> n = sum - kRounder;
+  const Pack<float> r = fused(n, 2.12194440e-4F, fused(n, -0.693359375F, x));
+  const Pack<float> curve =
+      polynomial<5>(r, {0.49999994F, 0.166665211F, 0.041668389F, 0.00836873613F, 0.00138145592F});
+  // 2^n is two factors, since it may be out of range where the result is not.
+  const auto both = hn::BitCast(whole, sum.lanes);
+  const auto half = hn::ShiftRight<1>(both);
+  const Pack<float> first = hn::BitCast(tag, hn::ShiftLeft<23>(half));
+  const Pack<float> second = hn::BitCast(tag, hn::ShiftLeft<23>(hn::Sub(both, half)));
+  return nan_if_either(a, a, fused(fused(r * r, curve, r), first, first) * second);
 }
 
 HWY_INLINE Pack<float> logarithm(Pack<float> a) {
@@ -136,14 +170,12 @@ HWY_INLINE Pack<float> cosine(Pack<float> a) {
 HWY_INLINE Pack<float> log_error_complement(Pack<float> a) {
   const Pack<float> size = magnitude(a);
   const Pack<float> bounded = hn::Min(size.lanes, Pack(4.0F).lanes);
-  Pack<float> sum = -7.89776191e-07F;
-  HWY_UNROLL(9)
-  for (const float coefficient :
-       {1.59611534e-05F, -0.000138584247F, 0.00066059405F, -0.00167570073F, 0.000146203905F,
-        0.0191670076F, -0.102782092F, -0.63661897F, -1.12837918F}) {
-    sum = hn::MulAdd(sum.lanes, bounded.lanes, Pack(coefficient).lanes);
-  }
-  return sum * select(size > 4, size * size / 4, size);
+  const Pack<float> rest =
+      polynomial<8>(bounded, {-0.102782092F, 0.0191670076F, 0.000146203905F, -0.00167570073F,
+                              0.00066059405F, -0.000138584247F, 1.59611534e-05F, -7.89776191e-07F});
+  const Pack<float> sum =
+      fused(rest, bounded * bounded, fused(bounded, -0.63661897F, -1.12837918F));
+  return sum * select(size > 4, size * size * 0.25F, size);
 }
 
 HWY_INLINE Pack<float> error_function(Pack<float> a) {
@@ -173,13 +205,48 @@ HWY_INLINE T raise(T base, T exponent) {
   return exponent == 2 ? base * base : std::pow(base, exponent);
 }
 
+/// For a positive base. exp(b * log(a)) needs float64 to give every digit of float32.
+HWY_INLINE Pack<float> regular_power(Pack<float> a, Pack<float> b) {
+  const Pack<float>::Tag tag;
+  const Pack<double>::Tag wide;
+  if (hn::AllTrue(tag, (b == 0.5F).mask)) return root(a);
+  const auto in_float64 = [&](auto base, auto exponent) SAMPAN_INLINE {
+    const auto product = hn::Mul(exponent, hn::Log(wide, base));
+    const auto bounded = hn::Clamp(product, hn::Set(wide, -110), hn::Set(wide, 100));
+    return hn::DemoteTo(hn::Half<Pack<float>::Tag>(), hn::Exp(wide, bounded));
+  };
+  const auto upper =
+      in_float64(hn::PromoteUpperTo(wide, a.lanes), hn::PromoteUpperTo(wide, b.lanes));
+  const auto lower =
+      in_float64(hn::PromoteLowerTo(wide, a.lanes), hn::PromoteLowerTo(wide, b.lanes));
+  return select(b == 0.5F, root(a), hn::Combine(tag, upper, lower));
+}
+
+/// No lane's result depends on the way that its neighbours make the pack take.
+template <class T>
+HWY_NOINLINE Pack<T> any_power(Pack<T> a, Pack<T> b) {
+  const auto by_lane = [&]() SAMPAN_INLINE {
+    return lane_by_lane(a, b, [](T base, T exponent) HWY_ATTR { return raise(base, exponent); });
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    const auto is_sound = hn::And(hn::IsFinite((a * b).lanes), (a > 0).mask);
+    const Test<T> is_regular{hn::AndNot(hn::Or((b == 2).mask, (b == 3).mask), is_sound)};
+    const Pack<T> regular = regular_power(a, b);
+    if (hn::AllTrue(typename Pack<T>::Tag(), is_regular.mask)) return regular;
+    return select(is_regular, regular, by_lane());
+  } else {
+    return by_lane();
+  }
+}
+
 template <class T>
 HWY_INLINE Pack<T> power(Pack<T> a, Pack<T> b) {
   // Squares, cubes and their gradients are by far the most common.
-  if (hn::AllTrue(typename Pack<T>::Tag(), (b == 2).mask)) return a * a;
+  if (hn::AllTrue(typename Pack<T>::Tag(), (b == 2).mask)) [[likely]]
+    return a * a;
   if (hn::AllTrue(typename Pack<T>::Tag(), (b == 1).mask)) return a;
   if (hn::AllTrue(typename Pack<T>::Tag(), (b == 3).mask)) return a * a * a;
-  return lane_by_lane(a, b, [](T base, T exponent) HWY_ATTR { return raise(base, exponent); });
+  return any_power(a, b);
 }
 
 }  // namespace sampan::cpu::HWY_NAMESPACE

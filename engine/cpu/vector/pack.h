@@ -82,15 +82,26 @@ HWY_INLINE Test<T> is_nan(Pack<T> a) {
   return a != same;
 }
 
+/// A lane with all its bits set is NaN.
+template <class T>
+HWY_INLINE Pack<T> nan_if_either(Pack<T> a, Pack<T> b, Pack<T> otherwise) {
+  if constexpr (std::is_integral_v<T>) {
+    return otherwise;
+  } else {
+    const auto spoilt = hn::VecFromMask(typename Pack<T>::Tag(), hn::IsEitherNaN(a.lanes, b.lanes));
+    return hn::Or(otherwise.lanes, spoilt);
+  }
+}
+
 /// These two pass NaN on.
 template <class T>
 HWY_INLINE Pack<T> larger(Pack<T> a, Pack<T> b) {
-  return select(is_nan(a), a, select(a > b, a, b));
+  return nan_if_either<T>(a, b, hn::Max(a.lanes, b.lanes));
 }
 
 template <class T>
 HWY_INLINE Pack<T> smaller(Pack<T> a, Pack<T> b) {
-  return select(is_nan(a), a, select(a < b, a, b));
+  return nan_if_either<T>(a, b, hn::Min(a.lanes, b.lanes));
 }
 
 template <class T>

@@ -79,6 +79,7 @@ class Reduce : public Kernel {
     std::array<P, 4> chains{identity(), identity(), identity(), identity()};
     Dim row = 0;
     for (; row + 4 <= rows; row += 4) {
+      HWY_UNROLL(4)
       for (int i = 0; i < 4; ++i) {
         chains[i] = combine(chains[i], P::load(from + (row + i) * stride, width));
       }

@@ -24,6 +24,8 @@ def integers(values: Any) -> list[int]:
     """Return a shape or a set of axes, given as one integer, a sequence or a tensor, as a list."""
     if type(values) is int:
         return [values]
+    if type(values) is list or type(values) is tuple:
+        return [*map(operator.index, values)]
     if isinstance(values, _engine.TensorBase):
         values = _engine.to_numpy(values, True)
     if isinstance(values, np.ndarray):

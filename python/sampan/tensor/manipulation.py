@@ -78,10 +78,11 @@ def concat(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tenso
 
 def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor:
     """Join tensors of one shape along a new axis."""
+    parts = [_engine.unsqueeze(part, axis) for part in x]
     for part in x:
-        if _engine.shape(part) != _engine.shape(x[0]):
+        if part.shape != x[0].shape:
             raise op_error("stack", "the shapes differ", first=x[0], other=part)
-    return _engine.concat([_engine.unsqueeze(part, axis) for part in x], axis)
+    return _engine.concat(parts, axis)
 
 
 def even_sizes(op: str, x: Tensor, size: int, count: int) -> list[int]:

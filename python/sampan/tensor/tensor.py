@@ -37,29 +37,9 @@ class Tensor(_engine.TensorBase, Methods):
         return super().__new__(cls, data)
 
     @property
-    def shape(self) -> list[int]:
-        """The size of each axis."""
-        return _engine.shape(self)
-
-    @property
     def strides(self) -> list[int]:
         """The distance in elements between neighbours along each axis."""
         return _engine.strides(self)
-
-    @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(_engine.shape(self))
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return prod(_engine.shape(self))
-
-    @property
-    def dtype(self) -> DType:
-        """The type of the elements."""
-        return BY_INDEX[_engine.dtype_index(self)]
 
     @property
     def place(self) -> Place:
@@ -133,8 +113,9 @@ class Tensor(_engine.TensorBase, Methods):
 
     def astype(self, dtype: DTypeLike) -> Tensor:
         """Return this tensor if it has the type, and otherwise a copy that does."""
-        wanted = as_dtype(dtype)
-        return self if wanted is self.dtype else _engine.cast(self, wanted)
+        if dtype is self.dtype or (wanted := as_dtype(dtype)) is self.dtype:
+            return self
+        return _engine.cast(self, wanted)
 
     @property
     def stop_gradient(self) -> bool:
@@ -423,4 +404,4 @@ class Size(list[int]):
         return prod(self)
 
 
-_engine.register_tensor_class(Tensor, _as_operand)
+_engine.register_tensor_class(Tensor, _as_operand, BY_INDEX)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from sampan import _engine
-from sampan.framework.dtype import DType
+from sampan.framework.dtype import FLOATS, DType
 from sampan.nn.functional.planes import as_column, as_planes, from_column, from_planes
 from sampan.tensor.arguments import op_error
 from sampan.tensor.creation import to_tensor
@@ -124,13 +124,15 @@ def check_lengths(op: str, x: Tensor, *lengths: int) -> None:
 
 
 def _tables_for(op: str, x: Tensor, axis_map: AxisMap, transposed: bool) -> tuple[Tensor, ...]:
-    lengths = axis_map.size, axis_map.output
-    check_lengths(op, x, *lengths)
-    if not x.is_floating_point():
-        problem = f"expected floating-point values but got {x.dtype.name}"
+    size, output, dtype = axis_map.size, axis_map.output, x.dtype
+    is_kept = 0 < size <= _LONGEST_KEPT and 0 < output <= _LONGEST_KEPT
+    if not is_kept:
+        check_lengths(op, x, size, output)
+    if dtype not in FLOATS:
+        problem = f"expected floating-point values but got {dtype.name}"
         raise op_error(op, problem, TypeError, input=x)
-    make = _tables if max(lengths) <= _LONGEST_KEPT else _tables.__wrapped__
-    tables = make(axis_map, x.dtype is DType.float64, _engine.is_on_gpu(x))
+    make = _tables if is_kept else _tables.__wrapped__
+    tables = make(axis_map, dtype is DType.float64, _engine.is_on_gpu(x))
     return tables[::-1] if transposed else tables
 
 
@@ -142,7 +144,8 @@ def map_depth(op: str, x: Tensor, axis_map: AxisMap, transposed: bool = False) -
 
 def map_axes(op: str, x: Tensor, *maps: AxisMap, transposed: bool = False) -> Tensor:
     """Apply a map, or its transpose, along each spatial axis of [N, C, ...]."""
-    rows, columns = (_tables_for(op, x, each, transposed) for each in (_ONE_PLACE, *maps)[-2:])
+    rows = _tables_for(op, x, maps[-2] if len(maps) > 1 else _ONE_PLACE, transposed)
+    columns = _tables_for(op, x, maps[-1], transposed)
     if len(maps) == 2:
         return _engine.resample2d(x, rows, columns)
     if len(maps) == 3:

@@ -1,11 +1,13 @@
 """Resizing, and sampling at given points."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from sampan import _engine
 from sampan.device.places import beside
+from sampan.framework.dtype import FLOATS
 from sampan.nn.functional.axis_maps import Interpolation, check_lengths, map_axes
 from sampan.nn.functional.planes import (
     FORMATS,
@@ -35,16 +37,41 @@ _MODES = {
 _LINE_FORMATS = {"NCW": "NCL", "NWC": "NLC"}
 
 
-def _scales(x: Tensor, scale: Any, rank: int) -> list[float]:
-    if isinstance(scale, int | float):
-        scales = [scale] * rank
-    else:
-        listed = scale if isinstance(scale, Sequence) else scale.reshape([-1]).tolist()
-        scales = [float(each) for each in listed] * (rank if len(listed) == 1 else 1)
-    if len(scales) != rank or not all(0 < each < 2**24 for each in scales):
-        problem = f"scale_factor must be one positive number or {rank}, not {scale}"
-        raise op_error("interpolate", problem, input=x)
-    return scales
+@functools.lru_cache(maxsize=256)
+def _maps(
+    sizes: tuple[int, ...],
+    outputs: tuple[int, ...] | None,
+    scales: tuple[float, ...],
+    width: int,
+    align_corners: bool,
+    align_mode: int,
+    recomputes: bool | None,
+    antialias: bool,
+) -> list[Interpolation]:
+    """Return a map for each axis, or none if the scales, which stand in for outputs, are wrong."""
+    if outputs is None:
+        scales *= len(sizes) if len(scales) == 1 else 1
+        if len(scales) != len(sizes) or not all(0 < each < 2**24 for each in scales):
+            return []
+        outputs = tuple(int(own * scale) for own, scale in zip(sizes, scales, strict=True))
+    is_centred = antialias or not (align_corners or (width == 2 and align_mode == 1))
+    maps = []
+    for axis, (own, output) in enumerate(zip(sizes, outputs, strict=True)):
+        if align_corners:
+            step = (own - 1) / (output - 1) if output > 1 else 0
+        elif not scales or recomputes or outputs == sizes:
+            step = own / max(output, 1)
+        else:
+            step = 1 / scales[axis]
+        start = (step - 1) / 2 if is_centred else 0
+        maps.append(Interpolation(own, output, step, start, width, antialias))
+    return maps
+
+
+def _scales(scale: Any) -> tuple[float, ...]:
+    if isinstance(scale, (int, float)):
+        return (scale,)
+    return tuple(map(float, scale if isinstance(scale, Sequence) else scale.reshape([-1]).tolist()))
 
 
 def interpolate(
@@ -86,34 +113,24 @@ def interpolate(
     data_format = _LINE_FORMATS.get(data_format, data_format)
     x = to_channels_first(op, x, rank, data_format)
 
-    sizes = tuple(_engine.shape(x)[2:])
-    scales = None if scale_factor is None else _scales(x, scale_factor, rank)
-    if scales is None:
-        outputs = per_axis(op, "size", size, rank)
-    else:
-        outputs = tuple(int(own * scale) for own, scale in zip(sizes, scales, strict=True))
-    check_lengths(op, x, *sizes, *outputs)
+    outputs = None if size is None else per_axis(op, "size", size, rank)
+    scales = () if scale_factor is None else _scales(scale_factor)
+    settings = width, align_corners, align_mode, recompute_scale_factor, antialias
+    maps = _maps(tuple(x.shape[2:]), outputs, scales, *settings)
+    if not maps:
+        problem = f"scale_factor must be one positive number or {rank}, not {scale_factor}"
+        raise op_error(op, problem, input=x)
+    if mode != "area" and (width > 1 or x.dtype in FLOATS):
+        return from_channels_first(map_axes(op, x, *maps), data_format)
+    outputs = tuple(each.output for each in maps)
+    check_lengths(op, x, *x.shape[2:], *outputs)
     if mode == "area":
-        result = adaptive_avg_pool(op, rank, x, outputs, FORMATS[rank][0])
-        return from_channels_first(result, data_format)
-
-    is_centred = antialias or not (align_corners or (width == 2 and align_mode == 1))
-    maps = []
-    for axis, (own, output) in enumerate(zip(sizes, outputs, strict=True)):
-        if align_corners:
-            step = (own - 1) / (output - 1) if output > 1 else 0
-        elif scales is None or recompute_scale_factor or outputs == sizes:
-            step = own / output
-        else:
-            step = 1 / scales[axis]
-        start = (step - 1) / 2 if is_centred else 0
-        maps.append(Interpolation(own, output, step, start, width, antialias))
-    if width == 1 and not x.is_floating_point():
+        x = adaptive_avg_pool(op, rank, x, outputs, FORMATS[rank][0])
+    else:
         with beside(x):
             for axis, each in enumerate(maps, 2):
                 x = _engine.take(x, to_tensor(each.taps()[0][:, 0]), axis)
-        return from_channels_first(x, data_format)
-    return from_channels_first(map_axes(op, x, *maps), data_format)
+    return from_channels_first(x, data_format)
 
 
 def upsample(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sampan import _engine
 from sampan.framework.dtype import DType
@@ -12,8 +12,7 @@ from sampan.tensor.tensor import Tensor
 _NO_LABEL = -(2**63)
 
 
-@dataclass(frozen=True)
-class Reduction:
+class Reduction(NamedTuple):
     """How a loss came from its terms, which `Model` needs in order to combine batches exactly."""
 
     is_mean: bool = True
@@ -43,10 +42,8 @@ def reduced(
     """Return the mean, the sum or the terms, in `dtype`. A mean divides by the sum of `weights`."""
     weight: Tensor | int | None = None
     if reduction == "mean" and weights is not None:
-        weight = widened(weights).sum()
-        # With every label ignored, the loss is zero.
-        total = losses.astype(weight.dtype).sum()
-        result = (total / _engine.where(weight == 0, 1, weight)).astype(dtype or losses.dtype)
+        result, weight = _engine.weighted_mean(losses, weights)
+        result = result.astype(dtype or losses.dtype)
         if (swap := swap_weighted_mean.get()) is not None:
             result = swap(result, weight)
     else:
