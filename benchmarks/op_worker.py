@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 
 from op_cases import CASES, OPERANDS, SIZES, values_of
 
-# Long enough for the other toolkit's idle threads to stop spinning.
 WARM_UP_SECONDS = 0.015
 TIMED_SECONDS = 0.04
 BATCH_SECONDS = 0.002

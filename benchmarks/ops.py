@@ -5,6 +5,7 @@ Each toolkit has one process, and the two take turns at every case.
 
 import contextlib
 import pickle
+import signal
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -38,11 +39,18 @@ def worker(setup: Setup) -> Iterator[Ask]:
 
         def ask(*request: object) -> Any:
             assert process.stdin and process.stdout
+            process.send_signal(signal.SIGCONT)
             pickle.dump(request, process.stdin)
             process.stdin.flush()
-            return pickle.load(process.stdout)
+            reply = pickle.load(process.stdout)
+            # Its idle threads would spin on the cores while the other toolkit is timed.
+            process.send_signal(signal.SIGSTOP)
+            return reply
 
-        yield ask
+        try:
+            yield ask
+        finally:
+            process.send_signal(signal.SIGCONT)
 
 
 def agree(ours: NDArray[Any], theirs: NDArray[Any], is_random: bool) -> bool:
