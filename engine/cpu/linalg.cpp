@@ -51,8 +51,8 @@ class Batched : public Kernel {
   Dim count_ = 1;
 };
 
-/// Solves in place with the upper or lower triangle of a square.
-void substitute(const Block& square, Block right, bool is_upper, bool is_unit) {
+/// Solves with the upper or lower triangle of a square, and overwrites what `right` is a view of.
+void substitute(const Block& square, const Block& right, bool is_upper, bool is_unit) {
   if (right.size() == 0) return;
   if (is_upper && is_unit) {
     square.triangularView<Eigen::UnitUpper>().solveInPlace(right);
@@ -79,7 +79,7 @@ struct Elimination {
       for (Dim step = start; step < stop; ++step) eliminate(step, stop);
       const Dim rows = factors.rows() - stop;
       const Dim columns = factors.cols() - stop;
-      Block right = factors.block(start, stop, width, columns);
+      const Block right = factors.block(start, stop, width, columns);
       substitute(factors.block(start, start, width, width), right, false, true);
       factors.bottomRightCorner(rows, columns).noalias() -=
           factors.block(stop, start, rows, width) * right;

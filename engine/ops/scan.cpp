@@ -47,7 +47,7 @@ const Op& recurrence_op = define({
         [](GradientContext& context) {
           const Tensor back =
               scan_back(recurrence_op, {context.gradient(), context.input(1)}, context);
-          context.give(0, [&] { return back; });
+          context.give(0, [&] { return Tensor(back); });
           context.give(1, [&] {
             const auto [axis, reversed] = unpack<ScanOptions>(context.attributes());
             return reversed != 0 ? but_last(back, axis) * but_first(context.result(), axis)

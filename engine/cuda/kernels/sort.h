@@ -11,6 +11,7 @@ Key float_key(Float value) {
   constexpr Key kSign = Key{1} << (8 * sizeof(Key) - 1);
   // Adding zero clears the sign of minus zero.
   const auto bits = __builtin_bit_cast(Key, value + 0);
+  // NOLINTNEXTLINE(misc-redundant-expression): NaN differs from itself, and needs no header.
   return value != value ? ~Key{0} : bits ^ ((Key{0} - bits / kSign) | kSign);
 }
 
