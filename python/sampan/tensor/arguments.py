@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Operand: TypeAlias = "Tensor | float | NDArray[Any]"
 Integers: TypeAlias = int | Sequence[SupportsIndex] | _engine.TensorBase
+_WIDE = (DType.float32, DType.float64)
 
 
 def integers(values: Any) -> list[int]:
@@ -42,6 +43,8 @@ def number(value: Any) -> Any:
 
 def axes_of(x: Tensor, axis: Integers | None) -> list[int]:
     """Return the axes to reduce: all of them for None or an empty list."""
+    if type(axis) is int and axis > 0:
+        return [axis]
     rank = len(_engine.shape(x))
     axes = [] if axis is None else integers(axis)
     if not axes or (rank == 0 and axes in ([0], [-1])):
@@ -67,7 +70,7 @@ def index_type(op: str, x: Tensor, dtype: DTypeLike) -> DType:
 
 def widened(x: Tensor) -> Tensor:
     """Return x in float32 or float64, so that long sums neither overflow nor lose their digits."""
-    return x if x.dtype is DType.float64 else x.astype(DType.float32)
+    return x if x.dtype in _WIDE else x.astype(DType.float32)
 
 
 def narrowed(result: Tensor, x: Tensor) -> Tensor:

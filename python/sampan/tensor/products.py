@@ -35,8 +35,8 @@ def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
 
 
 def _require_matrices(op: str, rank: int, x: Tensor, y: Tensor) -> None:
-    left, right = _engine.shape(x), _engine.shape(y)
-    if len(left) != rank or len(right) != rank or left[:-2] != right[:-2] or left[-1] != right[-2]:
+    left, right = x.shape, y.shape
+    if not len(left) == len(right) == rank or left[:-2] != right[:-2] or left[-1] != right[-2]:
         batch = "batch, " * (rank - 2)
         raise op_error(op, f"expected [{batch}m, k] and [{batch}k, n]", x=x, y=y)
 
