@@ -37,10 +37,10 @@ _default = DType.float32
 
 def as_dtype(dtype: Any, default: DType | None = None) -> DType:
     """Return the DType that `dtype` names. None gives `default`, or else the default float type."""
-    if isinstance(dtype, DType):
-        return dtype
     if dtype is None:
         return default or _default
+    if isinstance(dtype, DType):
+        return dtype
     name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
     if name not in DType.__members__:
         raise TypeError(f"there is no dtype {name!r}; choose from {', '.join(DType.__members__)}")
