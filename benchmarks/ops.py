@@ -91,7 +91,7 @@ def compare(workers: list[Ask], names: list[str], rounds: int) -> bool:
                 replies = [ask("op", name, size, backward) for ask in workers[::order]]
                 times, results = zip(*replies[::order], strict=True)
                 pairs.append(times)
-            if not all(agree(*pair, case.is_random) for pair in zip(*results, strict=True)):
+            if not all(agree(a, b, case.is_random) for a, b in zip(*results, strict=True)):
                 differing.append(label)
             speeds[label] = median(theirs / ours for ours, theirs in pairs)
             cells.append(f"{duration(median(ours for ours, _ in pairs))} {speeds[label]:6.2f}x")
