@@ -70,12 +70,12 @@ void add_elementwise(Cases& cases) {
       return (*op)(std::span<const Value>(operands));
     };
     const std::vector<Shape> shapes{{29, 37}, {37}, {29, 1}};
-    const bool is_positive = name.starts_with("pow") ||
+    const bool is_positive = name.starts_with("pow") || name == "box_muller" ||
                              (name.starts_with("log") && op->kind == ElementwiseKind::Real) ||
                              name.ends_with("sqrt") || name.find("gamma") != std::string::npos;
     // Operands lie between -1 and 1, and as integers they are odd and up to 7.
-    const bool needs_fraction =
-        name == "asin" || name == "acos" || name == "atanh" || name == "erfinv";
+    const bool needs_fraction = name == "asin" || name == "acos" || name == "atanh" ||
+                                name == "erfinv" || name == "box_muller";
     const auto within_domain = [=](const Tensor& x, const Tensor& y, const Tensor& z) {
       if (name == "polygamma") return call({x, 2});
       return call({name == "acosh" ? abs(x) + 2 : x, y, z});
