@@ -95,7 +95,7 @@ class Programs:
         return common.time_passes(lambda: run(batches, verbose=0), float(result))
 
     def step(self, work: Step) -> Measurement:
-        network = self.network(work.network)
+        network = self.network(work.network, work.bias)
         if work.frozen_backbone:
             freeze_backbone(self.paddle, network)
         optimizer, batches = self.optimizer(work.optimizer, network), self.batches(work)

@@ -23,6 +23,8 @@ class Step:
     timed_steps: int
     # Only the last linear layer is trained, and batch norms use their stored statistics.
     frozen_backbone: bool = False
+    # The first value of every bias.
+    bias: float = 0
     # Each pixel has a label.
     segments: bool = False
 
@@ -107,19 +109,21 @@ class Network:
     # Batch and image sizes. The aims are for the first, and a share of `speed` holds at the others.
     sizes: tuple[tuple[int, int], ...]
     classes: int = 1000
+    # For training. From biases of zero, ResNet-50 magnifies rounding until PyTorch's third loss
+    # depends on its layout by a quarter of the fall. From biases of one, it agrees to six digits.
+    bias: float = 0
 
 
 MOBILE_SIZES = ((16, 224), (64, 96), (32, 128), (4, 320))
 NETWORKS = {
     "resnet9": Network("ResNet-9", 2.0, None, ((64, 32), (128, 16), (16, 48), (4, 96)), 10),
     "resnet18": Network("ResNet-18", 2.0, 0.5, ((16, 224), (32, 64), (12, 160), (4, 288))),
-    "resnet50": Network("ResNet-50", 1.6, 0.5, ((16, 224), (32, 64), (12, 128), (2, 288))),
+    "resnet50": Network("ResNet-50", 1.6, 0.5, ((16, 224), (32, 64), (12, 128), (2, 288)), bias=1),
     "vgg16": Network("VGG-16", 2.0, None, ((8, 224), (16, 64), (4, 128), (2, 192))),
     "mobilenet-v1": Network("MobileNetV1", 2.0, 0.5, MOBILE_SIZES),
     "mobilenet-v2": Network("MobileNetV2", 2.0, 0.5, MOBILE_SIZES),
 }
-# Rounding flips ReLUs and maxima, which deep networks amplify: over two updates of ResNet-50, the
-# fall in PyTorch's loss and in Paddle's differ by 3%.
+# Rounding flips ReLUs and maxima, which deep networks with biases of zero amplify.
 DRIFT = 0.08
 SHARE_AT_OTHER_SIZES = 0.8
 INFERENCE_SPEED = 1.5
@@ -141,6 +145,8 @@ def network_rows(name: str, network: Network) -> dict[str, Row]:
 
     def training(kind: str, work: Step, speed: float) -> Row:
         title = f"{network.title} {kind}, {work.shape[0]} x {work.shape[-1]} px, Momentum"
+        if network.bias and not work.frozen_backbone:
+            return Row(title, replace(work, bias=network.bias), setups.FITTING, speed=speed)
         return Row(title, work, setups.FITTING, drift=DRIFT, speed=speed)
 
     (batch, size), *other_sizes = network.sizes

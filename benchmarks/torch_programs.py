@@ -79,8 +79,8 @@ class Programs:
             network.to(memory_format=torch.channels_last)
         return network
 
-    def driven_network(self, name: str) -> Any:
-        network = self.network(name)
+    def driven_network(self, name: str, bias: float = 0) -> Any:
+        network = self.network(name, bias)
         return torch.compile(network) if self.setup.driver == "compile" else network
 
     def optimizer(self, name: str, network: Any) -> Any:
@@ -127,7 +127,7 @@ class Programs:
         return common.time_passes(lambda: run(batches), float(result))
 
     def step(self, work: Step) -> Measurement:
-        network = self.driven_network(work.network)
+        network = self.driven_network(work.network, work.bias)
         if work.frozen_backbone:
             freeze_backbone(network)
         optimizer, batches = self.optimizer(work.optimizer, network), self.batches(work)
