@@ -115,6 +115,6 @@ def test_a_training_step_has_few_copies_and_a_profile_names_them(gpu):
     model.fit([[draw((4, 3, 6, 6)), np.arange(4)]] * 4, verbose=0, callbacks=[profiler])
     # The logits and their gradient.
     assert ops().count("copy") == 2
-    assert ops().count("fused_elementwise") == 1
+    assert "fused_elementwise" not in ops()
     calls = profiler.report.calls
     assert calls["gathered_copies"] == 2 * calls["update_parameters"]
