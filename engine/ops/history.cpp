@@ -66,7 +66,10 @@ GradientNode::~GradientNode() {
 
 Tensor GradientContext::input(std::size_t index) const {
   if (index >= input_count()) return {};
-  return unpack(saved_input(index), node_->op->inputs[index], node_->edges[index]);
+  // An op names only the inputs that its errors show.
+  const auto& names = node_->op->inputs;
+  return unpack(saved_input(index), index < names.size() ? names[index] : "input",
+                node_->edges[index]);
 }
 
 Tensor GradientContext::result(std::size_t index) const {
