@@ -41,10 +41,9 @@ HWY_INLINE void for_each_pack_of(Dim pixels, Dim channels, const Body& body) {
 /// The same for `Rows` pixels at a time, which share the loads of their channels' factors. Calls
 /// `body(first pixel, pixels, channel, count)`.
 template <Dim Rows, class Body>
-HWY_INLINE void for_each_stack_of(Dim pixels, Dim channels, const Body& body) {
+HWY_INLINE void for_each_stack_of(Dim pixels, Dim channels, const Body& body, bool stacks = true) {
   Dim i = 0;
-  // A short pack may spill onto the next pixel, which must then come after it.
-  for (; i + Rows <= pixels && channels % kLanes == 0; i += Rows) {
+  for (; stacks && i + Rows <= pixels; i += Rows) {
     for_each_pack<float>(channels,
                          [&](Dim at, Dim count) SAMPAN_INLINE { body(i, Rows, at, count); });
   }
@@ -99,14 +98,18 @@ void Source::copy(const Piece& piece, float* to, Dim to_step) const {
                               P::load(from + i * step + at, count).store(to + i * to_step + at);
                             });
   }
+  // A short pack may spill onto the next pixel, which must then come after it.
+  const bool stacks = piece.channels % kLanes == 0;
   for_each_stack_of<2>(
-      piece.count, piece.channels, [&](Dim top, Dim rows, Dim at, Dim count) SAMPAN_INLINE {
+      piece.count, piece.channels,
+      [&](Dim top, Dim rows, Dim at, Dim count) SAMPAN_INLINE {
         const MapPack<float> pack = own.load(first + at, count);
         HWY_UNROLL(2)
         for (Dim i = top; i < top + rows; ++i) {
           bounds.activate(pack(P::load(from + i * step + at, count))).store(to + i * to_step + at);
         }
-      });
+      },
+      stacks);
 }
 
 void Source::copy_row(Dim image, Dim y, Dim x, Dim count, Dim step, float* to, Dim to_step) const {
@@ -220,16 +223,18 @@ void Sink::add_moments(const Piece& piece, int thread) const {
     for_each_stack_of<4>(piece.count, slice,
                          [&](Dim top, Dim rows, Dim at, Dim count) SAMPAN_INLINE {
                            const P origin = P::load(values + at, count);
-                           P first = P::load(&kept[2 * at]);
-                           P second = P::load(&kept[2 * at + kLanes]);
+                           // A stack has sums of its own, so that few terms are added to the large
+                           // ones.
+                           P first;
+                           P second;
                            HWY_UNROLL(4)
                            for (Dim i = top; i < top + rows; ++i) {
                              const P distance = P::load(values + i * step + at, count) - origin;
                              first = first + distance;
                              second = multiply_add(distance, distance, second);
                            }
-                           first.store(&kept[2 * at]);
-                           second.store(&kept[2 * at + kLanes]);
+                           (P::load(&kept[2 * at]) + first).store(&kept[2 * at]);
+                           (P::load(&kept[2 * at + kLanes]) + second).store(&kept[2 * at + kLanes]);
                          });
     double* sums = moments_ + 2 * moment_step(channels) * thread + piece.channel + done;
     double* squares = sums + moment_step(channels);
