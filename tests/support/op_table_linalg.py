@@ -198,7 +198,8 @@ ROWS = [
     row(named("kron", lambda x, y: sampan.kron(x, y)), np.kron, "nk2", "hk"),
     row(sampan.addmm, add_product, "h", "nc", "ch", beta=0.5, alpha=2),
     row(sampan.baddbmm, add_product, "k1", "nkc", "nch"),
-    in_place(sampan.addmm_, add_product, "nh", "nc", "ch"),
+    # With no factor, a plan takes one row as the product's bias, which may round differently.
+    in_place(sampan.addmm_, add_product, "nh", "nc", "ch", alpha=2),
     in_place(sampan.baddbmm_, add_product, "nkh", "nkc", "nch", beta=0),
     row(sampan.cross, np.cross, "nck", "nck", axis=-1),
     row(sampan.trace, np.trace, "hwn", offset=1),

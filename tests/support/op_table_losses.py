@@ -229,6 +229,7 @@ ROWS = [
 
 WHOLE = [2], "int64"
 SEQUENCES = [4, 2, 3], ([2, 1], "int64"), WHOLE, WHOLE
+ONE_SEQUENCE = [4, 1, 3], ([1, 1], "int64"), ([1], "int64"), ([1], "int64")
 REFUSALS = [
     Refusal(F.binary_cross_entropy, [4, 4], [4], says="binary_cross_entropy: label [4]"),
     Refusal(F.binary_cross_entropy, [4], [4], [4, 4], says="binary_cross_entropy: weight [4, 4]"),
@@ -243,7 +244,8 @@ REFUSALS = [
         num_classes=3,
         num_samples=4,
     ),
-    Refusal(F.ctc_loss, *SEQUENCES, says="ctc_loss: sample 0 is the blank", blank=1),
+    # Of several bad samples, any may be named.
+    Refusal(F.ctc_loss, *ONE_SEQUENCE, says="ctc_loss: sample 0 is the blank", blank=1),
     Refusal(F.ctc_loss, *SEQUENCES, says="ctc_loss: not one of the 3 classes", blank=3),
     Refusal(F.ctc_loss, [0, 2, 3], *SEQUENCES[1:], says="ctc_loss: input length"),
     Refusal(F.rnnt_loss, [2, 4, 1, 3], *SEQUENCES[1:], says="rnnt_loss: label length"),
