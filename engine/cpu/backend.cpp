@@ -75,8 +75,6 @@ class CpuBackend : public Backend {
 
  private:
   Allocator allocator_{std::make_unique<HostMemory>()};
-  // Memory that one core has written is slow for another to write, and a small arena stays in the
-  // caches anyway.
   Target target_{.unshared_arena_bytes = 40 << 20};
   Fault fault_;
   std::vector<double> marks_;

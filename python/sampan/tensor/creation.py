@@ -137,7 +137,7 @@ def empty(
     requires_grad: bool = False,
 ) -> Tensor:
     """Return a tensor to be filled later. It holds zeros, so that runs repeat."""
-    return placed(_engine.full(integers(shape), 0, as_dtype(dtype)), device, requires_grad)
+    return zeros(shape, dtype, device=device, requires_grad=requires_grad)
 
 
 def full_like(
